@@ -1,0 +1,103 @@
+//! Spouts, as the engine sees them.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::{Batch, Column, Fault, Task};
+
+/// How far each named partition has been read.
+pub type Positions = BTreeMap<String, Vec<u8>>;
+
+#[async_trait]
+pub trait SourceFactory: Send + Sync {
+    /// `positions` has every partition of the spout, whichever task stored it.
+    async fn open(&self, task: &Task, positions: &Positions) -> Result<Box<dyn Source>, Fault>;
+}
+
+/// After a fault the engine opens a new source, at the positions of the last good poll.
+#[async_trait]
+pub trait Source: Send {
+    /// The partitions that this task reads, as far as it knows when opened.
+    fn partitions(&self) -> Vec<String>;
+
+    /// Reads what is ready, never waiting for more: about `max_rows` at most. One poll is one epoch.
+    async fn poll(&mut self, max_rows: usize) -> Result<Polled, Fault>;
+
+    /// After [`Resume::WhenReady`], completes once a poll is worthwhile. It may be dropped at any point.
+    async fn ready(&mut self) {}
+
+    async fn settle(&mut self, _verdicts: Vec<Verdict>) -> Result<(), Fault> {
+        Ok(())
+    }
+}
+
+#[derive(Debug)]
+pub struct Polled {
+    pub chunks: Vec<Chunk>,
+    pub resume: Resume,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resume {
+    Now,
+    After(Duration),
+    WhenReady,
+    Never,
+}
+
+/// What was read from one partition.
+#[derive(Debug, Default)]
+pub struct Chunk {
+    /// Its name is stored, so it should not depend on the working directory or the parallelism.
+    pub partition: String,
+    pub position: Option<Vec<u8>>,
+    pub outputs: Vec<SourceOutput>,
+    pub rejects: Vec<Reject>,
+}
+
+#[derive(Debug, Default)]
+pub struct SourceOutput {
+    pub stream: usize,
+    pub batch: Batch,
+    /// On a direct stream, each row's target.
+    pub targets: Vec<u32>,
+    /// Each row's name in a [`Verdict`], for a source that hears acks.
+    pub ids: Option<Column>,
+    pub places: Places,
+}
+
+/// Where in their partition some rows were, for the origin of a dead letter.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Places {
+    #[default]
+    Unknown,
+    /// Consecutive numbers in `unit`s, such as lines.
+    Run {
+        unit: String,
+        first: u64,
+    },
+    Each {
+        unit: String,
+        numbers: Vec<u64>,
+    },
+}
+
+/// A record that could not become a tuple.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reject {
+    /// Such as `line 7`.
+    pub place: String,
+    /// The record, or its start.
+    pub content: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Verdict {
+    pub partition: String,
+    pub id: Vec<u8>,
+    /// With none, the tuple was fully processed and committed.
+    pub failure: Option<String>,
+}
