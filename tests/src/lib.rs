@@ -1,0 +1,27 @@
+//! Drives the real `arashi` binary as a user does: through files, pipes, signals and HTTP.
+//!
+//! A test makes a [`Scratch`] folder and builds an [`Invocation`] in it. That either runs to its
+//! end, giving an [`Ended`], or stays [`Running`] while the test feeds and watches it. Whatever goes
+//! wrong panics with the process's output, so tests need no error handling.
+
+mod ended;
+mod http;
+mod invocation;
+mod locations;
+mod rows;
+mod running;
+mod scratch;
+mod status;
+
+pub use ended::Ended;
+pub use http::Answer;
+pub use invocation::Invocation;
+pub use locations::{binary, repository, topology};
+pub use rows::{Rows, sorted};
+pub use running::Running;
+pub use rustix::process::Signal;
+pub use scratch::Scratch;
+pub use serde_json::{Value, json};
+pub use status::Status;
+
+pub const GUARANTEES: [&str; 3] = ["best-effort", "at-least-once", "exactly-once"];

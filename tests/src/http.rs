@@ -1,0 +1,45 @@
+//! Requests to a process's own loopback listener.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use ureq::{Agent, Body, Error, http::Response};
+
+const LOOPBACK: &str = "http://127.0.0.1:";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Answer {
+    pub status: u16,
+    pub body: String,
+}
+
+impl Answer {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap_or_else(|error| panic!("{self:?} is not JSON: {error}"))
+    }
+}
+
+/// The address that a process says it listens on.
+pub(crate) fn url_in(log: &str) -> Option<String> {
+    let (_, rest) = log.split_once(LOOPBACK)?;
+    let (port, _) = rest.split_once(|next: char| !next.is_ascii_digit())?;
+    Some(format!("{LOOPBACK}{port}"))
+}
+
+pub(crate) fn get(url: &str) -> Result<Answer, Error> {
+    read(agent().get(url).call()?)
+}
+
+pub(crate) fn post(url: &str, body: &[u8]) -> Result<Answer, Error> {
+    read(agent().post(url).send(body)?)
+}
+
+fn agent() -> Agent {
+    let config = Agent::config_builder().proxy(None).http_status_as_error(false);
+    config.timeout_global(Some(Duration::from_secs(120))).build().into()
+}
+
+fn read(mut response: Response<Body>) -> Result<Answer, Error> {
+    Ok(Answer { status: response.status().as_u16(), body: response.body_mut().read_to_string()? })
+}
