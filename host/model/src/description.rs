@@ -65,6 +65,7 @@ pub struct Features {
     pub hears_acks: bool,
     pub cannot_rewind: bool,
     pub combines: bool,
+    pub many_rows: bool,
 
     // Only built-ins have these.
     /// It cannot run as more than one task.
