@@ -1,0 +1,122 @@
+//! The call deadline, which counts time on a core and time asleep, but not time waiting for a core.
+//!
+//! A call runs in slices, and yields its thread between them. The first slice is not measured, so
+//! a short call reads no clock.
+
+use std::{
+    future::poll_fn,
+    pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    task::Poll,
+    time::{Duration, Instant},
+};
+
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::ticker::TICK;
+
+/// Two, because the first tick may come at once.
+pub const TICKS_PER_SLICE: u64 = 2;
+
+/// Sleep is counted in naps. Whatever passes beyond `LONGEST_NAP` was spent waiting for a core.
+const NAP: Duration = TICK.saturating_mul(TICKS_PER_SLICE as u32);
+const LONGEST_NAP: Duration = NAP.saturating_add(Duration::from_millis(2));
+
+#[derive(Debug, thiserror::Error)]
+#[error("ran past its call time of {0:?}; look for an endless loop or a long wait, or raise `limits.call-time`")]
+pub struct Overdue(Duration);
+
+/// One instance's deadline. Clones are handles for the code that pauses its calls.
+#[derive(Clone)]
+pub struct Deadline {
+    call_time: Duration,
+    /// The call is pending because it was paused, not because it sleeps.
+    paused: Arc<AtomicBool>,
+}
+
+impl Deadline {
+    pub fn new(call_time: Duration) -> Self {
+        Self { call_time, paused: Arc::default() }
+    }
+
+    /// Ends the slice, and lets other tasks run at no cost to the call.
+    pub async fn pause(self) {
+        self.paused.store(true, Relaxed);
+        tokio::task::yield_now().await;
+    }
+
+    pub async fn enforce<T>(&self, mut call: Pin<&mut impl Future<Output = T>>) -> Result<T, Overdue> {
+        if let Poll::Ready(done) = poll_fn(|cx| Poll::Ready(call.as_mut().poll(cx))).await {
+            return Ok(done);
+        }
+        let mut spent = Duration::ZERO;
+        while spent < self.call_time {
+            match self.paused.swap(false, Relaxed) {
+                true => woken().await,
+                false => spent += nap().await,
+            }
+            let start = thread_cpu_time();
+            if let Poll::Ready(done) = poll_fn(|cx| Poll::Ready(call.as_mut().poll(cx))).await {
+                return Ok(done);
+            }
+            spent += thread_cpu_time().saturating_sub(start);
+        }
+        Err(Overdue(self.call_time))
+    }
+}
+
+/// Waits for this task's next wake-up, which the pending call has arranged.
+async fn woken() {
+    let mut is_woken = false;
+    poll_fn(|_| if std::mem::replace(&mut is_woken, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+}
+
+/// Waits until the call wakes or a nap is over, and returns the time to count.
+async fn nap() -> Duration {
+    let start = Instant::now();
+    tokio::time::timeout(NAP, woken()).await.ok();
+    start.elapsed().min(LONGEST_NAP)
+}
+
+fn thread_cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_spinner_and_a_sleeper_are_both_stopped() {
+        let deadline = Deadline::new(Duration::from_millis(20));
+        let spinner = async {
+            loop {
+                deadline.clone().pause().await;
+            }
+        };
+        assert!(deadline.enforce::<()>(pin!(spinner)).await.is_err());
+        let overdue = deadline.enforce(pin!(tokio::time::sleep(Duration::from_secs(3600)))).await.unwrap_err();
+        assert!(overdue.to_string().contains("call time of 20ms"));
+    }
+
+    #[tokio::test]
+    async fn waiting_for_a_core_is_free() {
+        let deadline = Deadline::new(Duration::from_millis(50));
+        let hog = || tokio::spawn(async { std::thread::sleep(Duration::from_millis(60)) });
+        let call = async {
+            for _ in 0..2 {
+                hog();
+                deadline.clone().pause().await;
+                hog();
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+            deadline.clone().pause().await;
+        };
+        assert!(deadline.enforce(pin!(call)).await.is_ok());
+    }
+}

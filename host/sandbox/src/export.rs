@@ -1,0 +1,63 @@
+//! A spout, bolt, aggregator or sink of a plugin, configured and ready to open as tasks.
+
+use std::sync::Arc;
+
+use arashi_model::{
+    Aggregator, AggregatorFactory, Description, Fault, Kind, Limits, Operator, OperatorFactory, Positions, Source,
+    SourceFactory, Task,
+};
+use async_trait::async_trait;
+
+use crate::{
+    imports::Surroundings,
+    instance::{Code, Instance},
+    kinds::{Bolt, PluginAggregator, Sink, Spout},
+    wit::{self, types},
+};
+
+/// Use it as the factory that its description's kind calls for.
+#[derive(Clone)]
+pub struct Export {
+    pub(crate) who: String,
+    pub(crate) code: Code,
+    pub(crate) name: String,
+    pub(crate) config: String,
+    pub(crate) description: Arc<Description>,
+    pub(crate) limits: Limits,
+}
+
+impl Export {
+    pub(crate) async fn instantiate(&self, task: &Task) -> Result<Instance, Fault> {
+        let surroundings = Surroundings::of_task(task, self.description.clone());
+        Instance::new(&self.code, self.who.clone(), self.limits, surroundings).await
+    }
+
+    /// The arguments that every kind's `open` starts with.
+    pub(crate) fn identity(&self, task: &Task) -> (String, types::Task) {
+        (self.name.clone(), wit::task(task, &self.config))
+    }
+}
+
+#[async_trait]
+impl SourceFactory for Export {
+    async fn open(&self, task: &Task, positions: &Positions) -> Result<Box<dyn Source>, Fault> {
+        Ok(Box::new(Spout::open(self, task, positions).await?))
+    }
+}
+
+#[async_trait]
+impl OperatorFactory for Export {
+    async fn open(&self, task: &Task, _position: Option<&[u8]>) -> Result<Box<dyn Operator>, Fault> {
+        Ok(match self.description.kind {
+            Kind::Sink => Box::new(Sink::open(self, task).await?),
+            _ => Box::new(Bolt::open(self, task).await?),
+        })
+    }
+}
+
+#[async_trait]
+impl AggregatorFactory for Export {
+    async fn open(&self, task: &Task) -> Result<Box<dyn Aggregator>, Fault> {
+        Ok(Box::new(PluginAggregator::open(self, task).await?))
+    }
+}

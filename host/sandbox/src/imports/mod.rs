@@ -1,0 +1,96 @@
+//! All that a plugin can reach: our `host` and `state` interfaces, and a WASI with no authority.
+
+mod host;
+mod state;
+mod stdio;
+
+use std::sync::Arc;
+
+use arashi_model::{Clock, Description, Level, Log, SystemClock, Task};
+use wasmtime::{
+    Engine,
+    component::{HasSelf, Linker, ResourceTable},
+};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+use self::{state::StateReader, stdio::LogStream};
+use crate::{crash::Panic, deadline::Deadline, memory::MemoryLimit, wit};
+
+const MAX_RANDOM_BYTES: u32 = 64 << 10;
+const MAX_WASI_RESOURCES: usize = 1024;
+
+pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<Context>> {
+    let mut linker = Linker::new(engine);
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    wit::host::add_to_linker::<_, HasSelf<Context>>(&mut linker, |context| context)?;
+    wit::state::add_to_linker::<_, HasSelf<Context>>(&mut linker, |context| context)?;
+    Ok(linker)
+}
+
+/// Where an instance finds itself.
+pub struct Surroundings {
+    log: Arc<Log>,
+    task: usize,
+    clock: Arc<dyn Clock>,
+    state: Option<StateReader>,
+}
+
+impl Surroundings {
+    /// For an instance that only answers the catalog's questions.
+    pub fn bare(plugin: &str) -> Self {
+        Self { log: Arc::new(Log::new(plugin)), task: 0, clock: Arc::new(SystemClock), state: None }
+    }
+
+    pub fn of_task(task: &Task, description: Arc<Description>) -> Self {
+        let state = Some(StateReader::new(description, task.store.clone()));
+        Self { log: task.log.clone(), task: task.index, clock: task.clock.clone(), state }
+    }
+}
+
+/// The host's side of one instance.
+pub struct Context {
+    pub memory: MemoryLimit,
+    pub deadline: Deadline,
+    surroundings: Surroundings,
+    panic: Option<Panic>,
+    wasi: WasiCtx,
+    resources: ResourceTable,
+}
+
+impl Context {
+    pub fn new(memory_bytes: usize, deadline: Deadline, surroundings: Surroundings) -> Self {
+        let stream = |level| LogStream::new(surroundings.log.clone(), surroundings.task, level);
+        let wasi = WasiCtx::builder()
+            .stdout(stream(Level::Info))
+            .stderr(stream(Level::Warn))
+            .max_random_size(MAX_RANDOM_BYTES.into())
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .build();
+        let mut resources = ResourceTable::new();
+        resources.set_max_capacity(MAX_WASI_RESOURCES);
+        Self { memory: MemoryLimit::new(memory_bytes), deadline, surroundings, panic: None, wasi, resources }
+    }
+
+    /// Lets the coming call read what the engine's call can.
+    pub fn begin_call(&mut self, call: &arashi_model::Call<'_>) {
+        if let Some(state) = &mut self.surroundings.state {
+            state.begin_call(call);
+        }
+    }
+
+    /// Forgets all that belonged to the call, and returns the panic that it reported.
+    pub fn end_call(&mut self) -> Option<Panic> {
+        if let Some(state) = &mut self.surroundings.state {
+            state.end_call();
+        }
+        self.panic.take()
+    }
+}
+
+impl WasiView for Context {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.resources }
+    }
+}

@@ -1,0 +1,122 @@
+//! One running copy of a plugin, in a store of its own. Every call into a plugin goes through here.
+
+use std::{pin::pin, sync::Arc};
+
+use arashi_model::{Fault, Limits, shorten};
+use wasmtime::{
+    Store, UpdateDeadline,
+    component::{self, ComponentNamedList, InstancePre, Lift, Lower, TypedFunc},
+};
+
+use crate::{
+    check::{MAX_MESSAGE_BYTES, Violation},
+    crash,
+    deadline::{Deadline, TICKS_PER_SLICE},
+    imports::{Context, Surroundings},
+    ticker::Ticker,
+    wit::{self, types},
+};
+
+/// The most that one result, or the arguments of one import, may copy out of a plugin.
+pub const MAX_TRANSFER_BYTES: usize = 128 << 20;
+const MAX_HANDLES: usize = 10_000;
+
+/// A function of a plugin that returns `R` or an error of its own.
+pub type Fallible<P, R> = TypedFunc<P, (Result<R, types::Error>,)>;
+
+/// A component that is compiled and linked.
+#[derive(Clone)]
+pub struct Code {
+    pub linked: InstancePre<Context>,
+    pub ticker: Arc<Ticker>,
+}
+
+pub struct Instance {
+    /// What messages call it: `PLUGIN/EXPORT`.
+    who: String,
+    store: Store<Context>,
+    exports: component::Instance,
+    ticker: Arc<Ticker>,
+    deadline: Deadline,
+    /// A call trapped or was abandoned, so the store cannot be entered again.
+    is_broken: bool,
+}
+
+impl Instance {
+    pub async fn new(code: &Code, who: String, limits: Limits, surroundings: Surroundings) -> Result<Self, Fault> {
+        let deadline = Deadline::new(limits.call_time);
+        let context = Context::new(limits.memory_bytes, deadline.clone(), surroundings);
+        let mut store = Store::new(code.linked.engine(), context);
+        store.limiter(|context| &mut context.memory);
+        store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
+        store.set_max_component_handles(MAX_HANDLES);
+        store.epoch_deadline_callback(|store| {
+            Ok(UpdateDeadline::YieldCustom(TICKS_PER_SLICE, Box::pin(store.data().deadline.clone().pause())))
+        });
+        store.set_epoch_deadline(TICKS_PER_SLICE);
+        let started = run(&code.ticker, &deadline, code.linked.instantiate_async(&mut store)).await;
+        let exports = started.map_err(|error| crash::explain(&who, &error, store.data_mut().end_call()))?;
+        Ok(Self { who, store, exports, ticker: code.ticker.clone(), deadline, is_broken: false })
+    }
+
+    /// Finds a function of one of our interfaces, and checks its type.
+    pub fn function<P, R>(&mut self, interface: &str, name: &str) -> Result<TypedFunc<P, R>, Fault>
+    where
+        P: ComponentNamedList + Lower,
+        R: ComponentNamedList + Lift,
+    {
+        let interface = wit::interface(interface);
+        let found = self.exports.get_export_index(&mut self.store, None, &interface);
+        let found = found.and_then(|found| self.exports.get_export_index(&mut self.store, Some(&found), name));
+        let problem = match found.map(|found| self.exports.get_typed_func(&mut self.store, found)) {
+            Some(Ok(function)) => return Ok(function),
+            Some(Err(error)) => format!("has `{name}` of the interface `{interface}` with the wrong type ({error:#})"),
+            None => format!("does not export `{name}` of the interface `{interface}`"),
+        };
+        let problem = shorten(problem, MAX_MESSAGE_BYTES);
+        Err(Fault::fatal(format!("`{}` {problem}; build it against Arashi's WIT", self.who)))
+    }
+
+    pub fn context(&mut self) -> &mut Context {
+        self.store.data_mut()
+    }
+
+    pub async fn call<P, R>(&mut self, function: TypedFunc<P, (R,)>, parameters: P) -> Result<R, Fault>
+    where
+        P: ComponentNamedList + Lower,
+        R: Lift + 'static,
+    {
+        if std::mem::replace(&mut self.is_broken, true) {
+            return Err(Fault::crashed(format!("`{}` needs a new instance, as its last call was cut short", self.who)));
+        }
+        self.store.set_epoch_deadline(TICKS_PER_SLICE);
+        let returned = run(&self.ticker, &self.deadline, function.call_async(&mut self.store, parameters)).await;
+        let panic = self.store.data_mut().end_call();
+        let (result,) = returned.map_err(|error| crash::explain(&self.who, &error, panic))?;
+        self.is_broken = false;
+        Ok(result)
+    }
+
+    /// As `call`, where the plugin's own error is a fault too.
+    pub async fn try_call<P, R>(&mut self, function: Fallible<P, R>, parameters: P) -> Result<R, Fault>
+    where
+        P: ComponentNamedList + Lower,
+        R: Lift + 'static,
+    {
+        Ok(self.call(function, parameters).await??)
+    }
+
+    /// No retry can mend a plugin that breaks the rules.
+    pub fn blame(&self, violation: Violation) -> Fault {
+        Fault::fatal(format!("`{}` broke the plugin contract: {violation}; this is a bug in the plugin", self.who))
+    }
+}
+
+async fn run<T>(
+    ticker: &Ticker,
+    deadline: &Deadline,
+    call: impl Future<Output = wasmtime::Result<T>>,
+) -> wasmtime::Result<T> {
+    let _ticking = ticker.ticking();
+    deadline.enforce(pin!(call)).await?
+}

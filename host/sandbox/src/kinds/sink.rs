@@ -1,0 +1,51 @@
+//! A plugin's sink as an operator. A delivery is safe once it returns, so there is nothing to flush.
+
+use arashi_model::{Call, Effects, Event, Fault, Operator, Task};
+use async_trait::async_trait;
+
+use crate::{
+    Export, check,
+    instance::{Fallible, Instance},
+    wit::{lent, sink, types},
+};
+
+pub struct Functions {
+    open: Fallible<(String, types::Task), ()>,
+    deliver: Fallible<(u32, lent::Batch<'static>, sink::DeliveryId), sink::Delivered>,
+}
+
+impl Functions {
+    pub fn find(instance: &mut Instance) -> Result<Self, Fault> {
+        Ok(Self { open: instance.function("sink", "open")?, deliver: instance.function("sink", "deliver")? })
+    }
+}
+
+pub struct Sink {
+    instance: Instance,
+    functions: Functions,
+}
+
+impl Sink {
+    pub async fn open(export: &Export, task: &Task) -> Result<Self, Fault> {
+        let mut instance = export.instantiate(task).await?;
+        let functions = Functions::find(&mut instance)?;
+        instance.try_call(functions.open, export.identity(task)).await?;
+        Ok(Self { instance, functions })
+    }
+}
+
+#[async_trait]
+impl Operator for Sink {
+    async fn call(&mut self, call: Call<'_>) -> Result<Effects, Fault> {
+        let (tuples, id) = match call.event {
+            Event::Deliver { tuples, series, first } => (tuples, sink::DeliveryId { series: series.to_owned(), first }),
+            Event::Tick | Event::Finish => return Ok(Effects::consumed(1)),
+            _ => return Err(Fault::fatal("a plugin's sink was given no delivery; this is a bug in Arashi")),
+        };
+        self.instance.context().begin_call(&call);
+        let arguments = (tuples.input as u32, tuples.batch.into(), id);
+        let delivered = self.instance.try_call(self.functions.deliver, arguments).await?;
+        check::progress(call.items(), delivered.consumed, delivered.failures)
+            .map_err(|violation| self.instance.blame(violation))
+    }
+}
