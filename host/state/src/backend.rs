@@ -1,0 +1,46 @@
+//! All that a store needs of what lies under it: ordered keys, snapshots and atomic writes.
+
+use std::{
+    ops::{ControlFlow, Range},
+    sync::Arc,
+};
+
+use arashi_model::{Changes, Commit, Fault};
+use async_trait::async_trait;
+
+use crate::{Blob, layout};
+
+/// One topology's keys and values.
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// The last write, which later writes do not disturb. It is cheap enough to take for each read.
+    fn snapshot(&self) -> Result<Arc<dyn Snapshot>, Fault>;
+
+    /// Writes all of it or none, and returns once that is durable.
+    async fn write(&self, batch: WriteBatch) -> Result<(), Fault>;
+}
+
+/// Is given a key and its value, and says whether to go on.
+pub type Visitor<'a> = dyn FnMut(&[u8], &[u8]) -> ControlFlow<()> + 'a;
+
+pub trait Snapshot: Send + Sync {
+    fn get(&self, key: &[u8]) -> Result<Option<Blob>, Fault>;
+
+    /// Visits a range in order. One that ends before it starts is empty.
+    fn scan(&self, range: Range<&[u8]>, visit: &mut Visitor<'_>) -> Result<(), Fault>;
+}
+
+/// A commit, and the catalog entries that go with it.
+#[derive(Clone, Debug)]
+pub struct WriteBatch {
+    pub(crate) catalog: Changes,
+    pub(crate) commit: Arc<Commit>,
+}
+
+impl WriteBatch {
+    /// Each list of changes, after the bytes that go in front of its keys. No key appears twice.
+    pub fn parts(&self) -> impl Iterator<Item = (&'static [u8], &Changes)> {
+        let state = self.commit.state.iter().chain([&self.catalog]).map(|changes| (&[][..], changes));
+        state.chain([(layout::RECORDS, &self.commit.records)])
+    }
+}
