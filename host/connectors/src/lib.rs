@@ -1,0 +1,85 @@
+//! The built-in spouts and sinks.
+//!
+//! Configuring one checks its config and describes it, with no I/O: files are touched only when the
+//! engine opens a task. A connector moves bytes, and leaves their meaning to the formats, which all share.
+
+mod config;
+mod discard;
+mod file;
+mod fixed_batch;
+mod format;
+mod pipe;
+mod position;
+mod stdin;
+mod stdout;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use arashi_model::{
+    Body, ConfigProblem, DEFAULT_STREAM, Description, Features, Field, Kind, OperatorFactory, SourceFactory, Stream,
+};
+
+use crate::{config::Config, format::OutputFormat};
+
+/// A kind of spout or sink, as `use:` names it.
+pub struct Builtin {
+    pub kind: Kind,
+    pub name: &'static str,
+    /// The config keys that hold a path or a list of paths. The caller makes those absolute.
+    pub path_keys: &'static [&'static str],
+    /// Gives `None` only after noting a problem.
+    build: fn(&mut Config<'_>) -> Option<Connector>,
+}
+
+pub fn builtins() -> &'static [Builtin] {
+    &[
+        Builtin { kind: Kind::Spout, name: "stdin", path_keys: &[], build: stdin::configure },
+        Builtin { kind: Kind::Spout, name: "file", path_keys: &["path"], build: file::spout::configure },
+        Builtin { kind: Kind::Spout, name: "fixed-batch", path_keys: &[], build: fixed_batch::configure },
+        Builtin { kind: Kind::Sink, name: "stdout", path_keys: &[], build: stdout::configure },
+        Builtin { kind: Kind::Sink, name: "file", path_keys: &["path"], build: file::sink::configure },
+        Builtin { kind: Kind::Sink, name: "discard", path_keys: &[], build: discard::configure },
+    ]
+}
+
+pub fn find(kind: Kind, name: &str) -> Option<&'static Builtin> {
+    builtins().iter().find(|builtin| builtin.kind == kind && builtin.name == name)
+}
+
+impl Builtin {
+    /// `config` is an object, or null for none. The error has every problem with it.
+    pub fn configure(&self, config: &serde_json::Value) -> Result<Connector, Vec<ConfigProblem>> {
+        let mut config = Config::new(config);
+        let connector = (self.build)(&mut config);
+        let problems = config.into_problems(self.name);
+        connector.filter(|_| problems.is_empty()).ok_or(problems)
+    }
+}
+
+/// A configured spout or sink.
+#[derive(Clone)]
+pub struct Connector {
+    pub description: Description,
+    pub body: Body,
+    writes: Option<OutputFormat>,
+}
+
+impl Connector {
+    fn spout(fields: Vec<Field>, features: Features, factory: impl SourceFactory + 'static) -> Self {
+        let streams = vec![Stream::new(DEFAULT_STREAM, fields)];
+        let description = Description { streams, features, ..Description::new(Kind::Spout) };
+        Self { description, body: Body::Source(Arc::new(factory)), writes: None }
+    }
+
+    fn sink(writes: Option<OutputFormat>, features: Features, factory: impl OperatorFactory + 'static) -> Self {
+        let description = Description { features, ..Description::new(Kind::Sink) };
+        Self { description, body: Body::Sink(Arc::new(factory)), writes }
+    }
+
+    /// Says why this sink cannot write an input that has these fields, if it cannot.
+    pub fn check_input(&self, fields: &[Field]) -> Result<(), String> {
+        self.writes.map_or(Ok(()), |format| format.check(fields))
+    }
+}

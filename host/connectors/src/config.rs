@@ -1,0 +1,177 @@
+//! Reads a connector's `config`, gathering every problem in place of stopping at the first.
+//!
+//! A key is known once it has been asked for, so a connector asks for all of its keys before it gives up.
+
+use std::path::PathBuf;
+
+use arashi_model::{ConfigProblem, Field, Type};
+use bytesize::ByteSize;
+use serde_json::Value;
+
+const MAX_FIELDS: usize = 1024;
+
+pub struct Config<'a> {
+    root: &'a Value,
+    known: Vec<&'static str>,
+    /// Each with an example of its value.
+    missing: Vec<(&'static str, &'static str)>,
+    problems: Vec<ConfigProblem>,
+}
+
+impl<'a> Config<'a> {
+    pub fn new(root: &'a Value) -> Self {
+        Self { root, known: Vec::new(), missing: Vec::new(), problems: Vec::new() }
+    }
+
+    pub fn problem(&mut self, path: &[&str], message: impl Into<String>) {
+        let path = path.iter().map(|&step| step.to_owned()).collect();
+        self.problems.push(ConfigProblem { path, message: message.into() });
+    }
+
+    pub fn get(&mut self, key: &'static str) -> Option<&'a Value> {
+        if !self.known.contains(&key) {
+            self.known.push(key);
+        }
+        self.root.get(key).filter(|value| !value.is_null())
+    }
+
+    pub fn require(&mut self, key: &'static str, example: &'static str) -> Option<&'a Value> {
+        let value = self.get(key);
+        if value.is_none() {
+            self.missing.push((key, example));
+        }
+        value
+    }
+
+    /// An optional scalar. `parse` gets its text, so `218` and `"218"` are the same.
+    pub fn scalar<T>(&mut self, key: &'static str, expected: &str, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+        let value = self.get(key)?;
+        let parsed = text(value).and_then(|text| parse(&text));
+        if parsed.is_none() {
+            self.problem(&[key], format!("`{key}` must be {expected}, but is {}", show(value)));
+        }
+        parsed
+    }
+
+    pub fn choice<T: Copy>(&mut self, key: &'static str, choices: &[(&'static str, T)]) -> Option<T> {
+        let value = self.get(key)?;
+        let given = text(value).unwrap_or_default();
+        let chosen = choices.iter().find(|(name, _)| *name == given);
+        if chosen.is_none() {
+            let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+            let hint = nearest(&given, &names).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
+            self.problem(&[key], format!("`{key}` must be {}, but is {}{hint}", list(&names, "or"), show(value)));
+        }
+        chosen.map(|(_, choice)| *choice)
+    }
+
+    pub fn size(&mut self, key: &'static str, max_bytes: usize) -> Option<usize> {
+        let expected = format!("a size such as `16MiB`, from 1 byte to {}", ByteSize(max_bytes as u64));
+        self.scalar(key, &expected, |text| {
+            let bytes = usize::try_from(text.parse::<ByteSize>().ok()?.0).ok()?;
+            (1..=max_bytes).contains(&bytes).then_some(bytes)
+        })
+    }
+
+    /// Reads `value`, which is found `at` this place in the config, as the path of a file.
+    pub fn path(&mut self, at: &[&str], value: &Value) -> Option<PathBuf> {
+        let path = text(value).filter(|path| !path.is_empty());
+        if path.is_none() {
+            self.problem(at, format!("expected the path of a file, but found {}", show(value)));
+        }
+        path.map(PathBuf::from)
+    }
+
+    pub fn fields(&mut self) -> Option<Vec<Field>> {
+        const EXAMPLE: &str = "{ id: int, name: text }";
+        let declared = self.require("fields", EXAMPLE)?.as_object();
+        let Some(declared) = declared.filter(|declared| (1..=MAX_FIELDS).contains(&declared.len())) else {
+            self.problem(
+                &["fields"],
+                format!("`fields` must map 1 to {MAX_FIELDS} names to types, such as `{EXAMPLE}`"),
+            );
+            return None;
+        };
+        let fields: Vec<_> = declared.iter().filter_map(|(name, ty)| self.field(name, ty)).collect();
+        (fields.len() == declared.len()).then_some(fields)
+    }
+
+    fn field(&mut self, name: &str, ty: &Value) -> Option<Field> {
+        let spelling = text(ty).unwrap_or_else(|| ty.to_string());
+        let unknown = match Field::parse(name, &spelling) {
+            Ok(field) => return Some(field),
+            Err(unknown) => unknown,
+        };
+        let meant = match unknown.0.to_lowercase().as_str() {
+            "string" | "str" => Some("text"),
+            "integer" | "long" | "i64" => Some("int"),
+            "double" | "number" | "f64" => Some("float"),
+            "time" | "date" | "datetime" => Some("timestamp"),
+            other => nearest(other, &Type::ALL.map(Type::name)),
+        };
+        let hint = meant.map(|ty| format!("; did you mean `{ty}`?")).unwrap_or_default();
+        self.problem(&["fields", name], format!("{unknown}{hint}"));
+        None
+    }
+
+    /// Adds the keys that are missing, and those that `connector` never asked for.
+    pub fn into_problems(mut self, connector: &str) -> Vec<ConfigProblem> {
+        if !self.root.is_object() && !self.root.is_null() {
+            self.problem(&[], format!("`config` must be a mapping of keys to values, but is {}", show(self.root)));
+            return self.problems;
+        }
+        for key in self.root.as_object().into_iter().flat_map(|config| config.keys()) {
+            if self.known.contains(&key.as_str()) {
+                continue;
+            }
+            let meant = nearest(key, &self.known);
+            // A misspelt key is one mistake, not an unknown key and a missing one.
+            self.missing.retain(|(missing, _)| Some(*missing) != meant);
+            let hint = match meant {
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None if self.known.is_empty() => "it takes no config".to_owned(),
+                None => format!("it takes {}", list(&self.known, "and")),
+            };
+            self.problem(&[key], format!("`{connector}` has no config key `{key}`; {hint}"));
+        }
+        for (key, example) in std::mem::take(&mut self.missing) {
+            self.problem(
+                &[],
+                format!("`{connector}` needs `{key}` in its config; add `{key}: {example}`, for example"),
+            );
+        }
+        self.problems
+    }
+}
+
+fn text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        Value::Null | Value::Array(_) | Value::Object(_) => None,
+    }
+}
+
+fn show(value: &Value) -> String {
+    match value {
+        Value::Array(_) => "a list".to_owned(),
+        Value::Object(_) => "a mapping".to_owned(),
+        _ => match text(value).filter(|text| !text.is_empty()) {
+            Some(text) => format!("`{}`", arashi_model::shorten(text, 60).escape_debug()),
+            None => "empty".to_owned(),
+        },
+    }
+}
+
+fn nearest(given: &str, names: &[&'static str]) -> Option<&'static str> {
+    let given = given.to_lowercase();
+    let scored = names.iter().map(|name| (strsim::jaro_winkler(&given, name), *name));
+    scored.filter(|(score, _)| *score > 0.82).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+fn list(names: &[&str], conjunction: &str) -> String {
+    match names {
+        [most @ .., last] if !most.is_empty() => format!("`{}` {conjunction} `{last}`", most.join("`, `")),
+        _ => format!("`{}`", names.concat()),
+    }
+}

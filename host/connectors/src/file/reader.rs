@@ -1,0 +1,106 @@
+//! Reads one regular file from its stored position.
+
+use std::{
+    fs::File,
+    io::{self, ErrorKind, Seek, SeekFrom},
+    path::Path,
+};
+
+use arashi_model::{Chunk, Fault};
+use serde::{Deserialize, Serialize};
+
+use super::trail::{Mark, Trail};
+use crate::{
+    format::{Decoder, InputFormat, Progress},
+    position,
+};
+
+#[derive(Serialize, Deserialize)]
+struct Position {
+    mark: Mark,
+    progress: Progress,
+}
+
+pub struct Reader {
+    file: File,
+    decoder: Decoder,
+    /// Covers what the decoder has consumed.
+    trail: Trail,
+}
+
+/// A file's real path, so that it keeps its position however it is spelt. Blocks.
+pub fn partition(path: &Path) -> String {
+    // A pipe such as /dev/fd/63 has none, and a missing file is reported when it is opened.
+    path.canonicalize().as_deref().unwrap_or(path).display().to_string()
+}
+
+impl Reader {
+    /// Blocks.
+    pub fn open(path: &Path, name: String, format: &InputFormat, stored: Option<&[u8]>) -> Result<Self, Fault> {
+        let unreadable = |error| unreadable(&name, &error);
+        let mut file = File::open(path).map_err(unreadable)?;
+        let (trail, progress) = match stored.map(position::decode).transpose()? {
+            None => Default::default(),
+            Some(Position { mark, progress }) => {
+                let trail = Trail::find(&file, mark).map_err(unreadable)?;
+                (trail.ok_or_else(|| changed(&name, mark.bytes))?, progress)
+            }
+        };
+        file.seek(SeekFrom::Start(Trail::bytes(&trail))).map_err(unreadable)?;
+        Ok(Self { file, decoder: Decoder::new(format, name, progress), trail })
+    }
+
+    pub fn partition(&self) -> &str {
+        self.decoder.partition()
+    }
+
+    pub fn is_starved(&self) -> bool {
+        self.decoder.framer.is_starved()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.decoder.framer.is_finished()
+    }
+
+    /// Reads a block, then makes sure that the file was not rewritten under it. Blocks.
+    pub fn fill(&mut self, max_bytes: usize) -> Result<(), Fault> {
+        let filled = self.decoder.framer.feed(&self.file, max_bytes).and_then(|()| self.is_intact());
+        match filled.map_err(|error| unreadable(self.partition(), &error))? {
+            true => Ok(()),
+            false => Err(changed(self.partition(), self.trail.bytes())),
+        }
+    }
+
+    fn is_intact(&self) -> io::Result<bool> {
+        Ok(Trail::find(&self.file, self.trail.mark())?.is_some())
+    }
+
+    /// Decodes from what has been read. Gives nothing if no line is whole yet.
+    pub fn next_chunk(&mut self, max_rows: usize) -> Result<Option<Chunk>, Fault> {
+        let (chunk, consumed) = self.decoder.decode(max_rows)?;
+        if consumed.is_empty() {
+            return Ok(None);
+        }
+        self.trail.extend(consumed);
+        let position = Position { mark: self.trail.mark(), progress: self.decoder.framer.progress() };
+        Ok(Some(Chunk { position: Some(position::encode(&position)), ..chunk }))
+    }
+}
+
+pub fn unreadable(name: &str, error: &io::Error) -> Fault {
+    Fault::fatal(match error.kind() {
+        ErrorKind::NotFound if name.contains(['*', '?']) => {
+            format!("{name} does not exist; `path` takes no patterns, so list the files")
+        }
+        ErrorKind::NotFound => format!("{name} does not exist; check the spout's `path`"),
+        _ => format!("cannot read {name}: {error}"),
+    })
+}
+
+/// Going on would start in the middle of other text, and starting again might count lines twice.
+fn changed(name: &str, bytes: u64) -> Fault {
+    Fault::fatal(format!(
+        "{name} was truncated, replaced or changed after its first {bytes} bytes were read; put the old file back, \
+         give the new one another name to read it as more input, or start afresh with an empty data folder"
+    ))
+}

@@ -1,0 +1,55 @@
+//! Decimal numbers as integers, digit by digit, because a float would round the large ones.
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Scaled {
+    pub floor: i64,
+    /// Whether it had no fraction to lose.
+    pub exact: bool,
+}
+
+/// Multiplies a valid JSON number by ten to the `power`. Gives `None` if that overflows.
+pub fn scale(json: &str, power: i32) -> Option<Scaled> {
+    let (negative, unsigned) = json.strip_prefix('-').map_or((false, json), |unsigned| (true, unsigned));
+    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let exponent = exponent.parse().unwrap_or(if exponent.starts_with('-') { i32::MIN } else { i32::MAX });
+    let mut before_point = whole.len() as i64 + i64::from(exponent) + i64::from(power);
+
+    let (mut magnitude, mut exact) = (0_u64, true);
+    for digit in whole.bytes().chain(fraction.bytes()).map(|digit| digit - b'0') {
+        match before_point > 0 {
+            true => magnitude = magnitude.checked_mul(10)?.checked_add(digit.into())?,
+            false => exact &= digit == 0,
+        }
+        before_point -= 1;
+    }
+    if magnitude > 0 && before_point > 0 {
+        magnitude = magnitude.checked_mul(10_u64.checked_pow(before_point.try_into().ok()?)?)?;
+    }
+    let floor = if negative { -i128::from(magnitude) - i128::from(!exact) } else { i128::from(magnitude) };
+    Some(Scaled { floor: floor.try_into().ok()?, exact })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scales_without_rounding() {
+        for (json, power, expected) in [
+            ("9007199254740993.0", 0, Some((9_007_199_254_740_993, true))),
+            ("-9223372036854775808", 0, Some((i64::MIN, true))),
+            ("9223372036854775808", 0, None),
+            ("1.5E+3", 0, Some((1500, true))),
+            ("1700000000.123456", 6, Some((1_700_000_000_123_456, true))),
+            ("1700000000123456789", -3, Some((1_700_000_000_123_456, false))),
+            ("-1", -3, Some((-1, false))),
+            ("-0.0", 0, Some((0, true))),
+            ("0e99999999999", 0, Some((0, true))),
+            ("1e99999999999", 0, None),
+            ("1e-99999999999", 0, Some((0, false))),
+        ] {
+            assert_eq!(scale(json, power), expected.map(|(floor, exact)| Scaled { floor, exact }), "{json}");
+        }
+    }
+}
