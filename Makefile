@@ -1,0 +1,49 @@
+# Everything is built in one profile and for the whole workspace. Cargo then picks the same
+# features every time, and compiles wasmtime once for the demo, the tests and the benchmarks.
+WHOLE := --release --workspace
+ARASHI := $(CURDIR)/target/release/arashi
+PLUGIN_WORKSPACES := plugins tests/plugins
+
+# The text whose words `make demo` counts.
+TEXT := LICENSE
+
+export CARGO_TARGET_DIR := $(CURDIR)/target
+SHELL := bash -o pipefail
+
+.PHONY: build demo test test-all bench lint format
+
+# Leaves target/release/arashi. With --examples, cargo picks features as it does for tests.
+build:
+	@command -v cargo >/dev/null || { echo 'Arashi needs Rust 1.95 or later: see https://rustup.rs' >&2; exit 1; }
+	cargo build $(WHOLE) --bins --examples
+
+demo: build
+	@"$(ARASHI)" build plugins/words >/dev/null
+	@printf '\n== One bolt branches a stream of 1,000 words. How often each reached which task:\n'
+	target/release/arashi run plugins/words/branching.yaml | sort | uniq -c
+	@printf '\n== The ten most common words in %s:\n' "$(TEXT)"
+	target/release/arashi run plugins/words/word-count.yaml --set input="$(TEXT)" | sort -t: -k3n | tail
+	@printf '\n== Trident word count, and its answer to a query:\n'
+	target/release/arashi run plugins/words/trident-word-count.yaml --set cycles=218 --query 'words=cat the dog jumped'
+
+# Needs nothing but Rust.
+test: build
+	cargo test $(WHOLE) --no-fail-fast
+
+# Adds the tests that take long, or need the program `bible` (Debian's bible-kjv).
+test-all: build
+	cargo test $(WHOLE) --no-fail-fast -- --include-ignored
+
+bench: build
+	target/release/arashi-bench $(ARGS)
+
+# Plugins are checked for WebAssembly, by the cargo that `arashi build` uses.
+lint: build
+	for folder in . $(PLUGIN_WORKSPACES); do (cd $$folder && cargo fmt --all --check) || exit; done
+	cargo clippy $(WHOLE) --all-targets -- -D warnings
+	for folder in $(PLUGIN_WORKSPACES); do \
+		(cd $$folder && "$(ARASHI)" cargo clippy $(WHOLE) -- -D warnings) || exit; \
+	done
+
+format:
+	for folder in . $(PLUGIN_WORKSPACES); do (cd $$folder && cargo fmt --all) || exit; done
