@@ -1,0 +1,43 @@
+//! One kept-alive connection to a run's listener.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use ureq::Agent;
+
+pub struct Client {
+    agent: Agent,
+    url: String,
+}
+
+impl Client {
+    pub fn new(url: &str) -> Self {
+        let config = Agent::config_builder().proxy(None).http_status_as_error(false);
+        // Not a global timeout, for which the client would start a thread with every request.
+        let patience = Some(Duration::from_secs(60));
+        Self { agent: config.timeout_recv_response(patience).build().into(), url: url.to_owned() }
+    }
+
+    pub fn get(&self, path: &str) -> Result<String> {
+        let mut response = self.agent.get(format!("{}{path}", self.url)).call()?;
+        let body = response.body_mut().read_to_string()?;
+        ensure!(response.status().is_success(), "GET {path} was answered with {}: {body}", response.status());
+        Ok(body)
+    }
+
+    /// Asks the query `words` for the sum of the counts of some plain words.
+    pub fn sum_of(&self, words: &str) -> Result<u64> {
+        let answer = self.get(&format!("/drpc/words/{}", words.replace(' ', "%20")))?;
+        let [[sum]]: [[u64; 1]; 1] = serde_json::from_str(&answer).with_context(|| format!("{answer} is no sum"))?;
+        Ok(sum)
+    }
+
+    pub fn counter(&self, component: &str, counter: &str) -> Result<u64> {
+        let status: Value = serde_json::from_str(&self.get("/status")?)?;
+        let found = status["components"].as_array().into_iter().flatten().find(|it| it["name"] == component);
+        found
+            .and_then(|it| it[counter].as_u64())
+            .with_context(|| format!("no `{counter}` of `{component}` in {status}"))
+    }
+}

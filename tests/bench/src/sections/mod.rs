@@ -1,0 +1,58 @@
+//! The benchmarks.
+
+mod batches;
+mod keys;
+mod queries;
+mod windows;
+mod word_count;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+pub use self::word_count::warm_up;
+use crate::{Bench, report::Figure};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Section {
+    /// Spouts and bolts, beside Flink as usually written and a plain Rust loop
+    WordCount,
+    /// The word count on 16 tasks and on 2
+    Tasks,
+    /// The word count's peak memory, and the same on ten times the input
+    Memory,
+    /// A whole warm run on ten lines
+    StartUp,
+    /// What acking and durable commits cost
+    Guarantees,
+    /// Memory and restart time with 20 million keys
+    Keys,
+    /// Trident's small batches: how many are committed, and how soon they are seen
+    Batches,
+    /// A pipeline that counts a file, beside Flink with a hand-written combiner
+    Combiner,
+    /// Latency at 500 queries a second, during full-speed ingestion
+    Queries,
+    /// A sliding window's cost as length / slide grows
+    Windows,
+}
+
+impl Section {
+    pub fn needs_flink(self) -> bool {
+        matches!(self, Self::WordCount | Self::Combiner)
+    }
+
+    pub fn measure(self, bench: &Bench) -> Result<Vec<Figure>> {
+        match self {
+            Self::WordCount => word_count::beside_peers(bench),
+            Self::Tasks => word_count::tasks(bench),
+            Self::Memory => word_count::memory(bench),
+            Self::StartUp => word_count::start_up(bench),
+            Self::Guarantees => word_count::guarantees(bench),
+            Self::Keys => keys::measure(bench),
+            Self::Batches => batches::measure(bench),
+            Self::Combiner => word_count::combiner(bench),
+            Self::Queries => queries::measure(bench),
+            Self::Windows => windows::measure(bench),
+        }
+    }
+}

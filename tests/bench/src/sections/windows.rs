@@ -1,0 +1,64 @@
+//! A keyed sliding window by event time. Its slide stays at one second while its length grows.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+
+use crate::{Bench, report::Figure, repository};
+
+const KEYS: u64 = 50;
+const SECONDS: u64 = 20_000;
+const READINGS_A_SECOND: u64 = 4;
+
+/// A row of `sliding-window.yaml`'s output.
+#[derive(Debug, Deserialize)]
+struct Window {
+    sensor: u64,
+    readings: u64,
+    highest: u64,
+    lowest: u64,
+}
+
+/// Each sensor's readings count down to 0, so every window loses its maximum at every slide.
+pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
+    let seconds = bench.scaled(SECONDS);
+    let readings = seconds * READINGS_A_SECOND;
+    let input = bench.inputs.file(&format!("readings-{seconds}.jsonl"), |file| {
+        (0..readings * KEYS).try_for_each(|row| {
+            let (reading, sensor) = (row / KEYS, row % KEYS);
+            let (at, value) = (reading * 1000 / READINGS_A_SECOND, readings - 1 - reading);
+            writeln!(file, r#"{{"sensor":{sensor},"at":{at},"value":{value}}}"#)
+        })
+    })?;
+    let cost = |length| Ok(run(bench, &input, seconds, length)? * 1e9 / (readings * KEYS) as f64);
+    let [one, ten, hundred, thousand] = bench.interleave([&|| cost(1), &|| cost(10), &|| cost(100), &|| cost(1000)])?;
+    Ok(vec![
+        Figure::new("length / slide = 1 (tumbling)", &one, "ns/tuple"),
+        Figure::new("length / slide = 10", &ten, "ns/tuple"),
+        Figure::new("length / slide = 100", &hundred, "ns/tuple"),
+        Figure::new("length / slide = 1000", &thousand, "ns/tuple"),
+        Figure::ratio("cost at 100 / cost at 10", &hundred, &ten).at_most(1.1),
+        Figure::ratio("cost at 1000 / cost at 10", &thousand, &ten).at_most(1.1),
+    ])
+}
+
+fn run(bench: &Bench, input: &Path, seconds: u64, length: u64) -> Result<f64> {
+    let run = bench.arashi.run(&repository("tests/bench/sliding-window.yaml"))?.set("input", input.display());
+    let ended = run.set("length", format!("{length}s")).with_new_data_folder().finish()?;
+
+    // A sensor's windows come in order, and the last starts in the last second of the input.
+    let mut ends = [0_u64; KEYS as usize];
+    for window in ended.rows()? {
+        let window: Window = window?;
+        ensure!(window.sensor < KEYS, "{window:?} is of no sensor");
+        let end = &mut ends[window.sensor as usize];
+        *end += 1;
+        let left_after = |second| seconds.saturating_sub(second) * READINGS_A_SECOND;
+        let (above, lowest) = (left_after(end.saturating_sub(length)), left_after(*end));
+        let is_right = (window.highest + 1, window.lowest, window.readings) == (above, lowest, above - lowest);
+        ensure!(is_right, "the window of {length} s that ends at {end} s is wrong: {window:?}");
+    }
+    ensure!(ends == [seconds + length - 1; KEYS as usize], "windows of {length} s are missing");
+    Ok(ended.seconds)
+}
