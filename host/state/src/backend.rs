@@ -31,7 +31,7 @@ pub trait Snapshot: Send + Sync {
 }
 
 /// A commit, and the catalog entries that go with it.
-#[derive(Clone, Debug)]
+#[derive(Debug, Default)]
 pub struct WriteBatch {
     pub(crate) catalog: Changes,
     pub(crate) commit: Arc<Commit>,

@@ -9,6 +9,8 @@ pub const TIMER_CATALOG: &[u8] = &[1];
 pub const RECORDS: &[u8] = &[2];
 const STATES: u8 = 3;
 const TIMERS: u8 = 4;
+/// A data folder counts its commits here.
+pub const COMMITS: &[u8] = &[0xFF];
 
 /// The longest name or record key. A state's keys are shorter, and fjall's limit is a little longer.
 pub const MAX_STORED_KEY_BYTES: usize = 60_000;

@@ -7,6 +7,7 @@ mod backend;
 mod blob;
 mod catalog;
 mod committed;
+mod folder;
 mod layout;
 mod memory;
 mod page;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use arashi_model::Store;
 pub use backend::{Backend, Snapshot, Visitor, WriteBatch};
 pub use blob::Blob;
+pub use folder::DataDir;
 pub use memory::MemoryBackend;
 pub use store::KvStore;
 
