@@ -120,3 +120,48 @@ async fn run<T>(
     let _ticking = ticker.ticking();
     deadline.enforce(pin!(call)).await?
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::sandbox::tests::{EMPTY_COMPONENT, code};
+
+    /// `(memory 32) (func $spin (loop (br 0))) (start $spin)`, instantiated once.
+    fn endless_start() -> Code {
+        let (ty, function, memory, start) = ([1, 4, 1, 0x60, 0, 0], [3, 2, 1, 0], [5, 3, 1, 0, 32], [8, 1, 0]);
+        let body = [10, 9, 1, 7, 0, 0x03, 0x40, 0x0C, 0, 0x0B, 0x0B];
+        let module = [&b"\0asm\x01\0\0\0"[..], &ty, &function, &memory, &start, &body].concat();
+        code(&[EMPTY_COMPONENT, &[1, module.len() as u8], &module, &[2, 4, 1, 0, 0, 0]].concat())
+    }
+
+    async fn start(code: &Code, limits: Limits) -> Fault {
+        Instance::new(code, "mine".to_owned(), limits, Surroundings::bare("mine")).await.err().unwrap()
+    }
+
+    #[tokio::test]
+    async fn the_limits_hold_during_start_up() {
+        let code = endless_start();
+        let overdue = start(&code, Limits { call_time: Duration::from_millis(20), ..Limits::default() }).await;
+        assert!(overdue.message.starts_with("`mine` ran past its call time of 20ms"), "{overdue}");
+        let too_large = start(&code, Limits { memory_bytes: 1 << 20, ..Limits::default() }).await;
+        assert!(too_large.message.starts_with("`mine` went over its memory limit of 1 MiB"), "{too_large}");
+    }
+
+    /// The test's runtime has one thread.
+    #[tokio::test]
+    async fn a_spinner_lets_others_use_its_thread() {
+        let code = endless_start();
+        let neighbour = async {
+            for _ in 0..5 {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            fault = start(&code, Limits::default()) => panic!("the neighbour starved until {fault}"),
+            () = neighbour => {}
+        }
+    }
+}

@@ -106,6 +106,13 @@ pub(crate) mod tests {
 
     pub const EMPTY_COMPONENT: &[u8] = b"\0asm\x0d\0\x01\0";
 
+    /// Links any component, plugin or not.
+    pub fn code(bytes: &[u8]) -> Code {
+        let sandbox = Sandbox::new(None).unwrap();
+        let linked = sandbox.linker.instantiate_pre(&sandbox.compile(bytes).unwrap()).unwrap();
+        Code { linked, ticker: sandbox.ticker }
+    }
+
     fn refusal(bytes: &[u8]) -> Refusal {
         let error = Sandbox::new(None).unwrap().load("mine", bytes).err().unwrap();
         assert!(error.to_string().starts_with("plugin `mine` "), "{error}");
