@@ -19,6 +19,7 @@ mod log;
 mod operator;
 mod schema;
 mod source;
+pub mod step;
 mod store;
 mod task;
 mod value;
