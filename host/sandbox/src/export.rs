@@ -49,8 +49,8 @@ impl SourceFactory for Export {
 impl OperatorFactory for Export {
     async fn open(&self, task: &Task, _position: Option<&[u8]>) -> Result<Box<dyn Operator>, Fault> {
         Ok(match self.description.kind {
-            Kind::Sink => Box::new(Sink::open(self, task).await?),
-            _ => Box::new(Bolt::open(self, task).await?),
+            Kind::Sink => Box::new(Sink::new(self, task).await?),
+            _ => Box::new(Bolt::new(self, task).await?),
         })
     }
 }
@@ -58,6 +58,6 @@ impl OperatorFactory for Export {
 #[async_trait]
 impl AggregatorFactory for Export {
     async fn open(&self, task: &Task) -> Result<Box<dyn Aggregator>, Fault> {
-        Ok(Box::new(PluginAggregator::open(self, task).await?))
+        Ok(Box::new(PluginAggregator::new(self, task).await?))
     }
 }

@@ -77,6 +77,10 @@ impl Instance {
         Err(Fault::fatal(format!("`{}` {problem}; build it against Arashi's WIT", self.who)))
     }
 
+    pub fn is_broken(&self) -> bool {
+        self.is_broken
+    }
+
     pub fn context(&mut self) -> &mut Context {
         self.store.data_mut()
     }

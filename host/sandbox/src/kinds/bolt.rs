@@ -1,62 +1,46 @@
 //! A plugin's bolt as an operator.
 
-use std::sync::Arc;
-
-use arashi_model::{
-    Batch, Call, Description, Effects, Event, Fault, Field, Keys, Operator, Subscriber, Task, Type, key,
-};
+use arashi_model::{Batch, Call, Effects, Event, Fault, Field, Keys, Operator, Type, key};
 use async_trait::async_trait;
 
+use super::opened::{Interface, Opened};
 use crate::{
-    Export,
     check::{self, Asked, Outlets},
     instance::{Fallible, Instance},
-    wit::{bolt, lent, types},
+    wit::{bolt, lent},
 };
 
 pub struct Functions {
-    open: Fallible<(String, types::Task), ()>,
     execute: Fallible<(lent::Call<'static>,), bolt::Effects>,
 }
 
-impl Functions {
-    pub fn find(instance: &mut Instance) -> Result<Self, Fault> {
-        Ok(Self { open: instance.function("bolt", "open")?, execute: instance.function("bolt", "execute")? })
+impl Interface for Functions {
+    const NAME: &str = "bolt";
+
+    fn find(instance: &mut Instance) -> Result<Self, Fault> {
+        Ok(Self { execute: instance.function(Self::NAME, "execute")? })
     }
 }
 
-pub struct Bolt {
-    instance: Instance,
-    functions: Functions,
-    description: Arc<Description>,
-    subscribers: Vec<Subscriber>,
-    key: Vec<Field>,
-}
+pub type Bolt = Opened<Functions>;
 
 impl Bolt {
-    pub async fn open(export: &Export, task: &Task) -> Result<Self, Fault> {
-        let mut instance = export.instantiate(task).await?;
-        let functions = Functions::find(&mut instance)?;
-        instance.try_call(functions.open, export.identity(task)).await?;
-        let (description, subscribers) = (export.description.clone(), task.subscribers.clone());
-        Ok(Self { instance, functions, description, subscribers, key: task.key.clone() })
-    }
-
     /// The keys as fields, unless their canonical bytes already are that.
     fn decode(&self, keys: &Keys) -> Option<Batch> {
-        match self.key[..] {
+        match self.task.key[..] {
             [Field { ty: Type::Text, nullable: false, .. }] => None,
-            _ => Some(key::decode(&keys.distinct, &self.key.iter().map(|field| field.ty).collect::<Vec<_>>())),
+            _ => Some(key::decode(&keys.distinct, &self.task.key.iter().map(|field| field.ty).collect::<Vec<_>>())),
         }
     }
 
     fn lend_keys<'a>(&self, keys: &'a Keys, decoded: Option<&'a Batch>) -> lent::Keys<'a> {
         let as_text = || lent::Batch { rows: keys.distinct.len() as u32, columns: vec![(&keys.distinct).into()] };
         // An operator that wraps the bolt keeps its own states after the bolt's, so the zip leaves them out.
-        let values = self.description.states.iter().zip(&keys.values).map(|(state, values)| match state.sub_key {
-            Some(_) => lent::Column::default(),
-            None => values.into(),
-        });
+        let values =
+            self.export.description.states.iter().zip(&keys.values).map(|(state, values)| match state.sub_key {
+                Some(_) => lent::Column::default(),
+                None => values.into(),
+            });
         lent::Keys {
             distinct: decoded.map_or_else(as_text, Into::into),
             indices: &keys.indices,
@@ -68,7 +52,8 @@ impl Bolt {
 #[async_trait]
 impl Operator for Bolt {
     async fn call(&mut self, call: Call<'_>) -> Result<Effects, Fault> {
-        let has_keys = !self.description.states.is_empty() || self.description.features.timers;
+        self.mend().await?;
+        let has_keys = !self.export.description.states.is_empty() || self.export.description.features.timers;
         let keys = call.keyed.filter(|_| has_keys).map(|keyed| keyed.keys);
         let decoded = keys.and_then(|keys| self.decode(keys));
         let lent = lent::Call {
@@ -82,8 +67,8 @@ impl Operator for Bolt {
         self.instance.context().begin_call(&call);
         let effects = self.instance.try_call(self.functions.execute, (lent,)).await?;
         let asked = Asked {
-            description: &self.description,
-            outlets: Outlets { streams: &self.description.streams, subscribers: &self.subscribers },
+            description: &self.export.description,
+            outlets: Outlets { streams: &self.export.description.streams, subscribers: &self.task.subscribers },
             event: call.event,
             items: call.items(),
             keys,

@@ -2,6 +2,7 @@
 
 mod aggregator;
 mod bolt;
+mod opened;
 mod sink;
 mod spout;
 
@@ -14,8 +15,8 @@ use crate::instance::Instance;
 pub fn probe(instance: &mut Instance, kind: Kind) -> Result<(), Fault> {
     match kind {
         Kind::Spout => spout::Functions::find(instance).map(drop),
-        Kind::Bolt => bolt::Functions::find(instance).map(drop),
-        Kind::Aggregator => aggregator::Functions::find(instance).map(drop),
-        Kind::Sink => sink::Functions::find(instance).map(drop),
+        Kind::Bolt => Bolt::find(instance).map(drop),
+        Kind::Aggregator => PluginAggregator::find(instance).map(drop),
+        Kind::Sink => Sink::find(instance).map(drop),
     }
 }

@@ -1,38 +1,28 @@
 //! A plugin's sink as an operator. A delivery is safe once it returns, so there is nothing to flush.
 
-use arashi_model::{Call, Effects, Event, Fault, Operator, Task};
+use arashi_model::{Call, Effects, Event, Fault, Operator};
 use async_trait::async_trait;
 
+use super::opened::{Interface, Opened};
 use crate::{
-    Export, check,
+    check,
     instance::{Fallible, Instance},
-    wit::{lent, sink, types},
+    wit::{lent, sink},
 };
 
 pub struct Functions {
-    open: Fallible<(String, types::Task), ()>,
     deliver: Fallible<(u32, lent::Batch<'static>, sink::DeliveryId), sink::Delivered>,
 }
 
-impl Functions {
-    pub fn find(instance: &mut Instance) -> Result<Self, Fault> {
-        Ok(Self { open: instance.function("sink", "open")?, deliver: instance.function("sink", "deliver")? })
+impl Interface for Functions {
+    const NAME: &str = "sink";
+
+    fn find(instance: &mut Instance) -> Result<Self, Fault> {
+        Ok(Self { deliver: instance.function(Self::NAME, "deliver")? })
     }
 }
 
-pub struct Sink {
-    instance: Instance,
-    functions: Functions,
-}
-
-impl Sink {
-    pub async fn open(export: &Export, task: &Task) -> Result<Self, Fault> {
-        let mut instance = export.instantiate(task).await?;
-        let functions = Functions::find(&mut instance)?;
-        instance.try_call(functions.open, export.identity(task)).await?;
-        Ok(Self { instance, functions })
-    }
-}
+pub type Sink = Opened<Functions>;
 
 #[async_trait]
 impl Operator for Sink {
@@ -42,6 +32,7 @@ impl Operator for Sink {
             Event::Tick | Event::Finish => return Ok(Effects::consumed(1)),
             _ => return Err(Fault::fatal("a plugin's sink was given no delivery; this is a bug in Arashi")),
         };
+        self.mend().await?;
         self.instance.context().begin_call(&call);
         let arguments = (tuples.input as u32, tuples.batch.into(), id);
         let delivered = self.instance.try_call(self.functions.deliver, arguments).await?;
