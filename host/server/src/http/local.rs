@@ -1,0 +1,98 @@
+//! With no token, the server is for this machine's own programs only.
+//!
+//! Binding to loopback keeps other machines out, but not the pages in a browser on this one. They can
+//! send to loopback, or point their own host name at it; a browser's headers give away both.
+
+use std::{
+    fmt,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    str::FromStr,
+};
+
+use axum::{
+    extract::Request,
+    http::{
+        HeaderMap, HeaderValue, StatusCode,
+        header::{CACHE_CONTROL, HOST, ORIGIN, X_CONTENT_TYPE_OPTIONS},
+        uri::Authority,
+    },
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+
+use super::Refusal;
+
+/// An address that only this machine can reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Loopback(pub(super) SocketAddr);
+
+impl fmt::Display for Loopback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for Loopback {
+    type Err = &'static str;
+
+    fn from_str(address: &str) -> Result<Self, Self::Err> {
+        let malformed = "expected an address and a port, such as 127.0.0.1:3774";
+        let (host, port) = address.rsplit_once(':').ok_or(malformed)?;
+        let port = port.parse().map_err(|_| malformed)?;
+        let ip = loopback(host).ok_or("queries need no token, so the host must be 127.0.0.1, [::1] or localhost")?;
+        Ok(Self(SocketAddr::new(ip, port)))
+    }
+}
+
+/// No name is ever looked up.
+fn loopback(host: &str) -> Option<IpAddr> {
+    let ip = match host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        Some(inner) => IpAddr::V6(inner.parse().ok()?),
+        None if host.eq_ignore_ascii_case("localhost") => Ipv4Addr::LOCALHOST.into(),
+        None => IpAddr::V4(host.parse().ok()?),
+    };
+    ip.is_loopback().then_some(ip)
+}
+
+pub(super) async fn guard(request: Request, next: Next) -> Response {
+    let mut response = match check(request.headers()) {
+        Ok(()) => next.run(request).await,
+        Err(reason) => Refusal::new(StatusCode::FORBIDDEN, reason).into_response(),
+    };
+    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+fn check(headers: &HeaderMap) -> Result<(), &'static str> {
+    // Any port will do, so that a forwarded one works.
+    let host = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let Some(host) = host.filter(|host| loopback(host.host()).is_some()) else {
+        return Err("the Host header must name localhost or a loopback address");
+    };
+    let is_ours = |origin: &HeaderValue| {
+        origin.as_bytes().strip_prefix(b"http://").is_some_and(|it| it.eq_ignore_ascii_case(host.as_str().as_bytes()))
+    };
+    // An image or a link sends no Origin, but does say whose page it is on.
+    let is_same_site = |site: &HeaderValue| site == "same-origin" || site == "none";
+    if !headers.get_all(ORIGIN).iter().all(is_ours) || !headers.get_all("sec-fetch-site").iter().all(is_same_site) {
+        return Err("requests from the pages of other sites are refused");
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_addresses_parse() {
+        for (text, bound) in [("localhost:80", "127.0.0.1:80"), ("[::1]:0", "[::1]:0"), ("127.0.0.2:9", "127.0.0.2:9")]
+        {
+            assert_eq!(text.parse::<Loopback>().unwrap().to_string(), bound);
+        }
+        for text in ["0.0.0.0:80", "[::]:80", "192.0.2.1:80", "localhost.example:80", ":80", "80", "127.0.0.1", "::1"] {
+            assert!(text.parse::<Loopback>().is_err(), "{text}");
+        }
+    }
+}
