@@ -1,0 +1,1 @@
+//! Drives exports as the host would.
