@@ -1,0 +1,50 @@
+//! What the planner needs to know about plugins and built-ins, and cannot find out for itself.
+
+use arashi_model::{ConfigProblem, Description, Field, Kind, Limits};
+
+pub trait Catalog {
+    /// The exports of a plugin or, with none, the built-in spouts and sinks.
+    /// The error says why the plugin could not be built or loaded.
+    fn entries(&self, plugin: Option<&str>) -> Result<Vec<Entry>, String>;
+
+    fn describe(&self, export: &Export) -> Result<Description, Vec<ConfigProblem>>;
+
+    /// Whether a built-in sink can write tuples with these fields.
+    fn check_input(&self, export: &Export, fields: &[Field]) -> Result<(), String>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub name: String,
+    pub kind: Kind,
+    /// The keys of its config that hold a path, or a list of paths.
+    pub path_keys: &'static [&'static str],
+}
+
+/// One use of a plugin's export, or of a built-in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Export {
+    pub plugin: Option<String>,
+    pub name: String,
+    pub kind: Kind,
+    /// An object, whose paths are absolute.
+    pub config: serde_json::Value,
+    pub limits: Limits,
+}
+
+/// As `use:` spells it.
+impl std::fmt::Display for Export {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.plugin {
+            Some(plugin) => write!(f, "{plugin}/{}", self.name),
+            None => f.write_str(&self.name),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Described {
+    pub export: Export,
+    /// Just as the catalog gave it.
+    pub description: Description,
+}
