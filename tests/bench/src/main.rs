@@ -14,6 +14,7 @@ mod tool;
 use std::{
     env, fs,
     path::{Path, PathBuf},
+    process::ExitCode,
     thread,
     time::Duration,
 };
@@ -91,8 +92,13 @@ fn repository(path: &str) -> PathBuf {
     root.expect("this crate is in tests/bench").join(path)
 }
 
-fn main() -> Result<()> {
-    let arguments = Arguments::parse();
+fn main() -> ExitCode {
+    let Err(error) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run(arguments: Arguments) -> Result<()> {
     let binary = arguments.arashi.unwrap_or(env::current_exe()?.with_file_name("arashi"));
     ensure!(binary.is_file(), "{} does not exist; run `make bench`, which builds it", binary.display());
     let folder = std::path::absolute(arguments.folder.unwrap_or_else(|| repository("target/bench")))?;
