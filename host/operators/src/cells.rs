@@ -1,0 +1,56 @@
+//! Values packed into bytes, for accumulators and for the tuples that windows keep.
+//!
+//! This is part of the stored format. Each value is a LEB128 number, 0 for null and otherwise its
+//! length plus one, and then the bytes that [`Column::cell`] gives.
+
+use arashi_model::{Batch, Column, Type};
+
+pub fn pack(out: &mut Vec<u8>, cell: Option<&[u8]>) {
+    let mut header = cell.map_or(0, |cell| cell.len() + 1);
+    while header >= 0x80 {
+        out.push(header as u8 | 0x80);
+        header >>= 7;
+    }
+    out.push(header as u8);
+    out.extend_from_slice(cell.unwrap_or_default());
+}
+
+pub fn pack_row(out: &mut Vec<u8>, batch: &Batch, row: usize) {
+    batch.columns.iter().for_each(|column| pack(out, column.cell(row)));
+}
+
+/// Takes the first value off `packed`. Past its end, values are null.
+fn unpack<'a>(packed: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let (mut header, mut shift) = (0, 0);
+    loop {
+        let byte = *packed.split_off_first()?;
+        header |= usize::from(byte & 0x7F) << shift;
+        shift += 7;
+        if byte < 0x80 {
+            return packed.split_off(..header.checked_sub(1)?);
+        }
+    }
+}
+
+/// Moves the first row of `packed` to the end of `columns`.
+pub fn unpack_row(packed: &mut &[u8], columns: &mut [Column]) {
+    columns.iter_mut().for_each(|column| column.push_cell(unpack(packed)));
+}
+
+/// Adds all the rows of `packed` to `columns`, of which there must be at least one.
+pub fn unpack_rows(mut packed: &[u8], columns: &mut [Column]) {
+    while !packed.is_empty() {
+        unpack_row(&mut packed, columns);
+    }
+}
+
+/// The values of a column, to be changed one by one.
+pub fn split(column: &Column) -> Vec<Option<Vec<u8>>> {
+    (0..column.len()).map(|row| column.cell(row).map(<[u8]>::to_vec)).collect()
+}
+
+pub fn column<'a>(ty: Type, cells: impl IntoIterator<Item = Option<&'a [u8]>>) -> Column {
+    let mut column = Column::new(ty);
+    cells.into_iter().for_each(|cell| column.push_cell(cell));
+    column
+}

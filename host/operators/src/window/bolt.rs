@@ -1,0 +1,69 @@
+//! A plugin's bolt that takes whole windows. It sees none of the window's own states and timers.
+
+use arashi_model::{
+    Call, Effects, Event, Fault, FaultKind, Keyed, Keys, Operator, Task, TimeDomain, Timer, Window, Windows,
+    step::{Measure, Plugin},
+};
+
+use super::content::{Ready, Unpacked};
+use crate::plugin::{self, Embedded, Export};
+
+pub struct WindowBolt {
+    pub plugin: Embedded,
+    bolt: Box<dyn Operator>,
+    states: usize,
+    measure: Measure,
+}
+
+impl WindowBolt {
+    pub async fn open(bolt: &Plugin<Export>, measure: Measure, task: &Task) -> Result<Self, Fault> {
+        let plugin = Embedded::new(bolt, &task.inputs[0].fields, task);
+        Ok(Self { bolt: plugin.open_bolt().await?, plugin, states: bolt.description.states.len(), measure })
+    }
+
+    pub async fn reopen(&mut self) -> Result<(), Fault> {
+        self.bolt = self.plugin.open_bolt().await?;
+        Ok(())
+    }
+
+    pub async fn emit(&mut self, ready: &[Ready<'_>], keyed: Keyed<'_>, call: Call<'_>) -> Result<Effects, Fault> {
+        let Unpacked { batch, inputs, times, spans } = Unpacked::new(ready, self.plugin.reads(), self.measure);
+        let windows: Vec<_> = (ready.iter().zip(spans))
+            .map(|(Ready { bounds, .. }, span)| Window { start: bounds.start, end: bounds.end, rows: span.len() })
+            .collect();
+        let event = Event::Windows(Windows { windows: &windows, batch: &batch, inputs: &inputs, times: &times });
+        let keys = ready.iter().map(|window| window.key).collect();
+        match self.call(Call { event, ..call }, keyed, keys).await {
+            // The window's state has to move on, which it would not if the engine gave up on the timer.
+            Err(fault) if ready.len() == 1 && plugin::is_final(&fault, call.last_attempt) => {
+                if fault.kind == FaultKind::Crashed {
+                    self.reopen().await?;
+                }
+                Ok(Effects { failures: vec![(0, Fault::invalid(fault.message))], ..Effects::consumed(1) })
+            }
+            effects => effects,
+        }
+    }
+
+    pub async fn on_timers(&mut self, timers: &[Timer], call: Call<'_>) -> Result<Effects, Fault> {
+        // The end of input brings timers forward to flush windows. One that sets the next would never let it end.
+        let is_due = |timer: &&Timer| timer.domain == TimeDomain::Event || timer.at <= call.now;
+        match timers.iter().take_while(is_due).count() {
+            0 => Ok(Effects::consumed(timers.len())),
+            due => self.pass_on(Call { event: Event::Timers(&timers[..due]), ..call }).await,
+        }
+    }
+
+    pub async fn pass_on(&mut self, call: Call<'_>) -> Result<Effects, Fault> {
+        match call.keyed {
+            Some(keyed) => self.call(call, keyed, keyed.keys.indices[..call.items()].to_vec()).await,
+            None => self.bolt.call(call).await,
+        }
+    }
+
+    async fn call(&mut self, call: Call<'_>, keyed: Keyed<'_>, indices: Vec<u32>) -> Result<Effects, Fault> {
+        let values = keyed.keys.values[..self.states].to_vec();
+        let keys = Keys { distinct: keyed.keys.distinct.clone(), indices, values };
+        self.bolt.call(Call { keyed: Some(Keyed { keys: &keys, state: keyed.state }), ..call }).await
+    }
+}

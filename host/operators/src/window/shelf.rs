@@ -1,0 +1,197 @@
+//! One key's panes and tuples, as they are stored.
+
+use std::{
+    collections::BTreeMap,
+    ops::{Bound, Range},
+};
+
+use arashi_model::{Column, Fault, Keyed, MapWrites, TaskState, Type, Value, Writes, key};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+/// How far the maps come after a window's first state.
+const PANES: usize = 1;
+const TUPLES: usize = 2;
+
+pub const PAGE: usize = 1024;
+
+/// Charged for each stored entry on top of its value.
+pub const ENTRY_BYTES: usize = 64;
+
+/// Part of the stored format.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Pane {
+    pub start: i64,
+    /// The times of its earliest and latest tuples.
+    pub first: i64,
+    pub last: i64,
+    #[serde(with = "serde_bytes")]
+    pub accumulator: Option<Vec<u8>>,
+    /// Its tuples are in so many entries of this size in all, so that adding some rewrites none.
+    pub chunks: u32,
+    pub bytes: usize,
+}
+
+impl Pane {
+    pub fn empty(start: i64) -> Self {
+        Self { start, first: i64::MAX, last: i64::MIN, accumulator: None, chunks: 0, bytes: 0 }
+    }
+
+    pub fn size(&self) -> usize {
+        ENTRY_BYTES + self.accumulator.as_ref().map_or(0, Vec::len)
+    }
+}
+
+pub struct Write {
+    map: usize,
+    key: u32,
+    sub_key: Vec<u8>,
+    value: Option<Vec<u8>>,
+}
+
+/// Reads give the panes that the call began with, but with the values that it has put since.
+pub struct Shelf<'a> {
+    state: &'a dyn TaskState,
+    first_state: usize,
+    key: u32,
+    key_bytes: &'a [u8],
+    rewritten: BTreeMap<i64, Pane>,
+    pub writes: Vec<Write>,
+    /// How much it has read and written.
+    pub work: usize,
+}
+
+impl<'a> Shelf<'a> {
+    pub fn new(keyed: Keyed<'a>, first_state: usize, key: u32) -> Self {
+        let (state, key_bytes) = (keyed.state.as_ref(), keyed.keys.distinct.raw(key as usize));
+        Self { state, first_state, key, key_bytes, rewritten: BTreeMap::new(), writes: Vec::new(), work: 0 }
+    }
+
+    pub fn pane(&self, start: i64) -> Result<Pane, Fault> {
+        let stored = self.state.entry(self.first_state + PANES, self.key_bytes, &pane_key(start))?;
+        stored.map_or(Ok(Pane::empty(start)), |stored| decode(&stored))
+    }
+
+    /// The first panes that start in a range, and where to go on if the page may not hold them all.
+    pub fn page(&mut self, starts: Range<i64>, limit: usize) -> Result<(Vec<Pane>, Option<i64>), Fault> {
+        if starts.is_empty() {
+            return Ok((Vec::new(), None));
+        }
+        let (from, to) = (pane_key(starts.start), pane_key(starts.end));
+        let range = (Bound::Included(&from[..]), Bound::Excluded(&to[..]));
+        let page = self.state.entries(self.first_state + PANES, self.key_bytes, range, limit)?;
+        self.work += ENTRY_BYTES + page.values.bytes();
+        let read = |row| {
+            decode(page.values.raw(row)).map(|pane: Pane| self.rewritten.get(&pane.start).cloned().unwrap_or(pane))
+        };
+        let panes: Vec<Pane> = (0..page.values.len()).map(read).collect::<Result<_, _>>()?;
+        let next = panes.last().filter(|_| page.more).map(|last| last.start + 1);
+        Ok((panes, next))
+    }
+
+    /// The first `count` panes that start in a range, or all of them if there are fewer.
+    pub fn first(&mut self, starts: Range<i64>, count: usize) -> Result<Vec<Pane>, Fault> {
+        let (mut panes, mut next) = (Vec::new(), Some(starts.start));
+        while let Some(from) = next.filter(|_| panes.len() < count) {
+            let page;
+            (page, next) = self.page(from..starts.end, count - panes.len())?;
+            panes.extend(page);
+        }
+        Ok(panes)
+    }
+
+    /// Shows `visit` the sub-key and the packed tuples of each chunk of the panes that start in a range.
+    pub fn chunks(
+        &mut self,
+        starts: Range<i64>,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let (mut from, to) = (Bound::Included(chunk_key(starts.start, 0)), chunk_key(starts.end, 0));
+        loop {
+            let range = (from.as_ref().map(Vec::as_slice), Bound::Excluded(&to[..]));
+            let page = self.state.entries(self.first_state + TUPLES, self.key_bytes, range, PAGE)?;
+            self.work += ENTRY_BYTES + page.values.bytes();
+            (0..page.values.len()).try_for_each(|row| visit(page.sub_keys.raw(row), page.values.raw(row)))?;
+            if !page.more {
+                return Ok(());
+            }
+            from = Bound::Excluded(page.sub_keys.raw(page.sub_keys.len() - 1).to_vec());
+        }
+    }
+
+    pub fn put(&mut self, pane: &Pane) -> Result<(), Fault> {
+        self.write(PANES, pane_key(pane.start), Some(encode(pane)?));
+        Ok(())
+    }
+
+    /// As `put`, for a pane that this call may read again.
+    pub fn rewrite(&mut self, pane: Pane) -> Result<(), Fault> {
+        self.put(&pane)?;
+        self.rewritten.insert(pane.start, pane);
+        Ok(())
+    }
+
+    pub fn add_chunk(&mut self, pane: &mut Pane, chunk: Vec<u8>) {
+        pane.bytes += ENTRY_BYTES + chunk.len();
+        self.write(TUPLES, chunk_key(pane.start, pane.chunks), Some(chunk));
+        pane.chunks += 1;
+    }
+
+    /// Leaves its tuples.
+    pub fn remove_pane(&mut self, pane: &Pane) {
+        self.write(PANES, pane_key(pane.start), None);
+    }
+
+    pub fn remove_tuples(&mut self, pane: &Pane) {
+        (0..pane.chunks).for_each(|chunk| self.remove_chunk(chunk_key(pane.start, chunk)));
+    }
+
+    pub fn remove_chunk(&mut self, sub_key: Vec<u8>) {
+        self.write(TUPLES, sub_key, None);
+    }
+
+    fn write(&mut self, map: usize, sub_key: Vec<u8>, value: Option<Vec<u8>>) {
+        self.work += ENTRY_BYTES + value.as_ref().map_or(0, Vec::len);
+        self.writes.push(Write { map, key: self.key, sub_key, value });
+    }
+}
+
+pub fn gather(first_state: usize, shelved: impl IntoIterator<Item = Write>, writes: &mut Writes) {
+    let mut maps = [PANES, TUPLES].map(|map| MapWrites {
+        state: first_state + map,
+        cleared: Vec::new(),
+        keys: Vec::new(),
+        sub_keys: Column::new(Type::Bytes),
+        values: Column::new(Type::Bytes),
+    });
+    for write in shelved {
+        let map = &mut maps[write.map - PANES];
+        map.keys.push(write.key);
+        map.sub_keys.push_cell(Some(&write.sub_key));
+        map.values.push_cell(write.value.as_deref());
+    }
+    writes.maps.extend(maps.into_iter().filter(|map| !map.keys.is_empty()));
+}
+
+fn canonical(value: Value<'_>) -> Vec<u8> {
+    let mut encoded = Vec::with_capacity(16);
+    key::encode_values([value], &mut encoded);
+    encoded
+}
+
+fn pane_key(start: i64) -> Vec<u8> {
+    canonical(Value::Int(start))
+}
+
+fn chunk_key(start: i64, chunk: u32) -> Vec<u8> {
+    let mut bytes = pane_key(start);
+    bytes.extend(chunk.to_be_bytes());
+    canonical(Value::Bytes(&bytes))
+}
+
+pub fn encode(value: &impl Serialize) -> Result<Vec<u8>, Fault> {
+    postcard::to_stdvec(value).map_err(|error| Fault::fatal(format!("a window's state cannot be written: {error}")))
+}
+
+pub fn decode<T: DeserializeOwned>(stored: &[u8]) -> Result<T, Fault> {
+    postcard::from_bytes(stored).map_err(|error| Fault::fatal(format!("a window's stored state is damaged: {error}")))
+}
