@@ -65,6 +65,10 @@ impl StateSpace {
         self.key_in(key::group(key), key)
     }
 
+    pub fn group_of(stored: &[u8]) -> u16 {
+        u16::from_be_bytes([stored[3], stored[4]])
+    }
+
     /// A stored key's address and sub-key.
     pub fn split(stored: &[u8]) -> (&[u8], &[u8]) {
         stored[3..].split_at(4 + usize::from(u16::from_be_bytes([stored[5], stored[6]])))

@@ -22,8 +22,8 @@ const TABLE_BYTES: u64 = 8 << 20;
 
 /// What a change takes in the write buffer besides its key and value.
 const CHANGE_BYTES: usize = 96;
-/// About 16,000 short changes.
-const LARGE_COMMIT_BYTES: usize = 2 << 20;
+/// About 9,000 short changes.
+const LARGE_COMMIT_BYTES: usize = 1 << 20;
 /// The write buffer becomes a table after this much, or this many commits.
 const FLUSH_BYTES: usize = 16 << 20;
 const FLUSH_COMMITS: u64 = history::RECEIPTS / 4;

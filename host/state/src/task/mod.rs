@@ -4,6 +4,7 @@
 //! snapshot that it takes of the store, before or after that commit lands, gives it the same answers.
 
 mod apply;
+mod filters;
 mod keys;
 mod load;
 mod maps;
@@ -24,6 +25,7 @@ use arashi_model::{
 use parking_lot::Mutex;
 
 use self::{
+    filters::Filters,
     maps::{Maps, Span},
     overlay::Overlay,
     sweep::Sweep,
@@ -60,7 +62,7 @@ struct View {
 }
 
 impl CachedState {
-    /// Half of the cache is for values, an eighth for maps' spans and an eighth for timers. The last
+    /// Three eighths of the cache are for values, and one each for filters, maps' spans and timers. The last
     /// quarter is left for the commit that is being written.
     pub fn open(
         backend: Arc<dyn Backend>,
@@ -81,7 +83,7 @@ impl CachedState {
         let view = View {
             states,
             lanes,
-            values: Values::new(spaces, cache_bytes / 2),
+            values: Values::new(spaces, Filters::new(groups.clone(), cache_bytes / 8), cache_bytes / 8 * 3),
             loaded: Vec::new(),
             maps: Maps::new(cache_bytes / 8),
             timers: [open_timers(TimeDomain::Processing)?, open_timers(TimeDomain::Event)?],

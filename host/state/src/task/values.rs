@@ -14,6 +14,7 @@ use arashi_model::{Changes, Fault, key};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::filters::Filters;
 use crate::{
     Blob, Snapshot,
     layout::{self, StateSpace},
@@ -25,6 +26,7 @@ const INDEX_BYTES: usize = 16;
 pub struct Values {
     /// The node's value states. A *lane* is an index into these.
     spaces: Vec<StateSpace>,
+    filters: Filters,
     hasher: RandomState,
     table: HashTable<u32>,
     slots: Vec<Slot>,
@@ -61,9 +63,10 @@ impl Slot {
 }
 
 impl Values {
-    pub fn new(spaces: Vec<StateSpace>, budget_bytes: usize) -> Self {
+    pub fn new(spaces: Vec<StateSpace>, filters: Filters, budget_bytes: usize) -> Self {
         Self {
             spaces,
+            filters,
             hasher: RandomState::default(),
             table: HashTable::new(),
             slots: Vec::new(),
@@ -105,20 +108,24 @@ impl Values {
     pub fn fetch(&mut self, key: &[u8], snapshot: &dyn Snapshot) -> Result<u32, Fault> {
         let group = key::group(key);
         let slot = self.vacant.pop().unwrap_or_else(|| self.add_slot());
-        for (cell, space) in self.cells_of(slot).zip(&self.spaces) {
-            match snapshot.get(&space.key_in(group, key)) {
-                Ok(stored) => self.cells[cell] = stored,
-                Err(fault) => {
-                    self.vacate(slot);
-                    return Err(fault);
-                }
-            }
+        if self.filters.may_be_stored(group, key) {
+            self.read_cells(slot, group, key, snapshot).inspect_err(|_| self.vacate(slot))?;
         }
         self.slots[slot as usize] = Slot { key: key.into(), group, is_occupied: true, ..Slot::default() };
         let hash = |slot: &u32| self.hasher.hash_one(&*self.slots[*slot as usize].key);
         self.table.insert_unique(hash(&slot), slot, hash);
         self.bytes += self.weigh(slot);
         Ok(slot)
+    }
+
+    fn read_cells(&mut self, slot: u32, group: u16, key: &[u8], snapshot: &dyn Snapshot) -> Result<(), Fault> {
+        for (cell, space) in self.cells_of(slot).zip(&self.spaces) {
+            self.cells[cell] = snapshot.get(&space.key_in(group, key))?;
+        }
+        if self.cells[self.cells_of(slot)].iter().all(Option::is_none) {
+            self.filters.on_vain_search(group, &self.spaces, snapshot)?;
+        }
+        Ok(())
     }
 
     #[inline]
@@ -184,6 +191,7 @@ impl Values {
     pub fn on_committed(&mut self) {
         for slot in mem::take(&mut self.taken) {
             let entry = &mut self.slots[slot as usize];
+            self.filters.on_stored(entry.group, &entry.key);
             if mem::take(&mut entry.is_taken) && !entry.is_dirty {
                 self.pinned_bytes -= self.weigh(slot);
             }

@@ -31,12 +31,12 @@ async fn small_and_large_commits_outlast_the_process() {
 async fn short_runs_do_not_grow_the_journal_for_ever() {
     let folder = tempfile::tempdir().unwrap();
     let mut records = Changes::default();
-    (0..400_u16).for_each(|key| records.push(&key.to_be_bytes(), Some(&[7; 4000])));
+    (0..200_u16).for_each(|key| records.push(&key.to_be_bytes(), Some(&[7; 4000])));
     let commit = Arc::new(Commit { state: Vec::new(), records });
     // Each run writes less than it takes to start a flush, and together they write more than a journal holds.
     for _ in 0..8 {
         let counter = open(folder.path()).unwrap();
-        for _ in 0..8 {
+        for _ in 0..16 {
             counter.store.commit(commit.clone()).await.unwrap();
         }
     }

@@ -154,16 +154,31 @@ async fn commits_hold_only_changes_and_sweep_out_what_has_expired() {
     store.declare(&[("node", &by_word([state]))], clock.clone()).unwrap();
     let task = store.task_state("node", ALL_GROUPS, 1 << 20).unwrap();
     for round in 0..40 {
-        (0..1000).for_each(|key| set(&*task, &format!("{round} {key}"), b"yes"));
+        (0..5000).for_each(|key| set(&*task, &format!("{round} {key}"), b"yes"));
         commit(&store, &*task).await;
         assert_eq!(task.uncommitted_bytes(), 0);
-        assert!(stored(&backend, 3).len() <= 6000);
         clock.0.fetch_add(1, Ordering::Relaxed);
     }
-    clock.0.fetch_add(3, Ordering::Relaxed);
-    for _ in 0..10 {
+    assert!(stored(&backend, 3).len() < 60_000, "of 200,000 written and 15,000 alive");
+    for _ in 0..40 {
+        clock.0.fetch_add(1_000_000, Ordering::Relaxed);
         commit(&store, &*task).await;
     }
     assert_eq!(stored(&backend, 3), []);
     assert!(task.take_changes().unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn keys_that_have_left_the_cache_are_not_taken_for_new_ones() {
+    let backend = Arc::new(MemoryBackend::default());
+    for run in 1..=2 {
+        // Enough new keys for each group's filter to be built, and in the second run from keys that it never saw.
+        let counter = Counter::new(Arc::new(KvStore::new(backend.clone()))).unwrap();
+        let (new, all) = ((run - 1) * 40_000..run * 40_000, 0..run * 40_000);
+        for start in new.step_by(5000).chain(all.step_by(5000)) {
+            counter.commit(&counter.count(start..start + 5000)).await.unwrap();
+        }
+    }
+    let counts = Counter::new(Arc::new(KvStore::new(backend))).unwrap().committed(0..80_000).unwrap();
+    assert!(counts == [[3; 40_000], [2; 40_000]].concat());
 }

@@ -71,7 +71,7 @@ impl<'a> Run<'a> {
             10 | 11 => self.check_keys(task, key::group(&key)),
             12 | 13 => self.fire_timers(task),
             14 => self.check_committed(&key),
-            15 => _ = self.clock.0.fetch_add(self.random.below(15) as i64, Ordering::Relaxed),
+            15 => _ = self.clock.0.fetch_add(self.random.pause(), Ordering::Relaxed),
             _ => self.advance_commit().await,
         }
     }

@@ -57,6 +57,11 @@ impl Random {
         if self.below(20) == 0 { self.pick(&[i64::MIN, i64::MAX]) } else { self.rng.i64(-6..6) }
     }
 
+    /// A long one lets a commit sweep out more of what has expired.
+    pub fn pause(&mut self) -> i64 {
+        if self.below(5) == 0 { 1_000_000 } else { self.rng.i64(0..15) }
+    }
+
     /// A few are so large that a data folder writes their commit as a table.
     pub fn record(&mut self) -> Option<Bytes> {
         if self.below(30) == 0 { Some(vec![7; 2 << 20]) } else { self.value() }
