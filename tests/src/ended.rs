@@ -35,6 +35,11 @@ impl Ended {
         self
     }
 
+    /// What follows `marker` on each line of standard error that has it.
+    pub fn logged(&self, marker: &str) -> Vec<String> {
+        self.stderr.lines().filter_map(|line| Some(line.split_once(marker)?.1.to_owned())).collect()
+    }
+
     /// Standard output, as JSON Lines.
     #[track_caller]
     pub fn rows(&self) -> Rows {

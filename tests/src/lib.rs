@@ -12,6 +12,7 @@ mod rows;
 mod running;
 mod scratch;
 mod status;
+mod text;
 
 pub use ended::Ended;
 pub use http::Answer;
@@ -23,5 +24,6 @@ pub use rustix::process::Signal;
 pub use scratch::Scratch;
 pub use serde_json::{Value, json};
 pub use status::Status;
+pub use text::{Counts, assert_same_items, count_words, lines, prose};
 
 pub const GUARANTEES: [&str; 3] = ["best-effort", "at-least-once", "exactly-once"];

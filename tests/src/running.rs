@@ -1,6 +1,7 @@
 //! A live process. Tests wait on conditions in what it shows, never for a length of time.
 
 use std::{
+    env,
     io::{Read, Write},
     process::{Child, Command, ExitStatus, Stdio},
     sync::{Arc, Mutex, mpsc},
@@ -13,7 +14,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::{Answer, Ended, Rows, Status, ended::transcript, http};
 
 /// Only a failing test waits this long. It allows for a plugin's first build on a busy machine.
-const DEADLINE: Duration = Duration::from_secs(240);
+/// `ARASHI_TEST_DEADLINE` gives another number.
+const DEADLINE_SECONDS: u64 = 240;
 const LONGEST_PAUSE: Duration = Duration::from_millis(40);
 
 /// Killed when dropped.
@@ -68,13 +70,15 @@ impl Running {
     #[track_caller]
     pub fn wait_for<T>(&self, what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         let start = Instant::now();
+        let seconds = env::var("ARASHI_TEST_DEADLINE").map_or(Ok(DEADLINE_SECONDS), |seconds| seconds.parse());
+        let deadline = Duration::from_secs(seconds.expect("ARASHI_TEST_DEADLINE is a number of seconds"));
         loop {
             let gone = self.has_exited() && self.stdout.is_complete() && self.stderr.is_complete();
             if let Some(found) = look() {
                 return found;
             }
             assert!(!gone, "it exited while the test was waiting for {what}{}", self.transcript());
-            assert!(start.elapsed() < DEADLINE, "gave up waiting for {what}{}", self.transcript());
+            assert!(start.elapsed() < deadline, "gave up waiting for {what}{}", self.transcript());
             thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(1), LONGEST_PAUSE));
         }
     }
@@ -95,6 +99,13 @@ impl Running {
     #[track_caller]
     pub fn wait_for_log(&self, text: &str) {
         self.wait_until(&format!("{text:?} in the log"), || self.stderr().contains(text));
+    }
+
+    /// Waits until one of a component's counters is at least `count`.
+    #[track_caller]
+    pub fn wait_for_count(&self, component: &str, counter: &str, count: u64) -> Status {
+        let what = format!("`{counter}` of `{component}` to reach {count}");
+        self.wait_for_status(&what, |status| status.count(component, counter) >= count)
     }
 
     /// Needs [`crate::Invocation::listen`], as do the other calls that use HTTP.
@@ -174,7 +185,8 @@ impl Running {
     }
 
     fn transcript(&self) -> String {
-        transcript(self.exit_status(), &self.stdout(), &self.stderr())
+        let status = self.try_status().map(|status| format!("--- status\n{}\n", status.0));
+        transcript(self.exit_status(), &self.stdout(), &self.stderr()) + &status.unwrap_or_default()
     }
 }
 

@@ -5,6 +5,7 @@ use std::{
     fs,
     io::{ErrorKind, Write},
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use tempfile::TempDir;
@@ -42,6 +43,14 @@ impl Scratch {
     pub fn append(&self, name: &str, content: impl AsRef<[u8]>) {
         let file = fs::File::options().create(true).append(true).open(self.path(name));
         file.and_then(|mut file| file.write_all(content.as_ref())).expect("the folder is writable");
+    }
+
+    /// Makes a named pipe, and returns its writing end.
+    pub fn pipe(&self, name: &str) -> fs::File {
+        let made = Command::new("mkfifo").arg(self.path(name)).status();
+        assert!(made.is_ok_and(|exit| exit.success()), "`mkfifo` failed");
+        // Opened for reading too, so as not to wait for a reader.
+        fs::File::options().read(true).write(true).open(self.path(name)).expect("a pipe can be opened")
     }
 
     /// A file that does not exist yet reads as empty.

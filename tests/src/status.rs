@@ -22,6 +22,11 @@ impl Status {
     }
 
     #[track_caller]
+    pub fn counts<const N: usize>(&self, component: &str, counters: [&str; N]) -> [u64; N] {
+        counters.map(|counter| self.count(component, counter))
+    }
+
+    #[track_caller]
     pub fn commits(&self) -> u64 {
         self["commits"].as_u64().unwrap_or_else(|| panic!("there is no count of commits in {}", self.0))
     }
