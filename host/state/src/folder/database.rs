@@ -125,10 +125,12 @@ impl Database {
 
     fn write_table(&self, parts: &[(&[u8], &Changes)]) -> Result<(), Error> {
         let mut sorted = Vec::with_capacity(parts.iter().map(|(_, changes)| changes.len()).sum());
-        sorted.extend(changes(parts).map(|(key, value)| (leading_bits(&key), key, value)));
-        sorted.sort_unstable_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
+        sorted.extend(changes(parts).zip(0_u32..).map(|((key, value), order)| (leading_bits(&key), key, order, value)));
+        // Of two changes to one key the later counts, as in the journal.
+        sorted.sort_unstable_by(|a, b| (a.0, &a.1, b.2).cmp(&(b.0, &b.1, a.2)));
+        sorted.dedup_by(|a, b| a.1 == b.1);
         let mut table = self.keyspace.start_ingestion()?;
-        for (_, key, value) in sorted {
+        for (_, key, _, value) in sorted {
             match value {
                 Some(value) => table.write(key, value)?,
                 None => table.write_tombstone(key)?,
@@ -152,12 +154,11 @@ fn changes<'a>(parts: &'a [(&[u8], &Changes)]) -> impl Iterator<Item = (Slice, O
 }
 
 /// Orders most keys with no look at the rest of them.
-fn leading_bits(key: &[u8]) -> (u64, u64) {
-    let mut bytes = [0; 16];
+fn leading_bits(key: &[u8]) -> u64 {
+    let mut bytes = [0; 8];
     let length = key.len().min(bytes.len());
     bytes[..length].copy_from_slice(&key[..length]);
-    let bits = u128::from_be_bytes(bytes);
-    ((bits >> 64) as u64, bits as u64)
+    u64::from_be_bytes(bytes)
 }
 
 fn open_fjall(path: &Path) -> fjall::Result<fjall::Database> {

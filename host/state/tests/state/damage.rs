@@ -139,8 +139,14 @@ async fn no_flipped_bit_in_a_commits_header_changes_the_state() {
 async fn what_a_crash_leaves_is_not_damage() {
     let original = Original::new().await;
     let [.., third, fourth] = original.journal_ends[..] else { unreachable!() };
-    let half_a_commit = edit(|journal| journal.extend_from_within(third..third.midpoint(fourth)));
-    assert!(!original.is_refused_after("tearing", JOURNAL.as_ref(), half_a_commit));
+    for end in (third..fourth).step_by(7) {
+        // A journal has room set aside, so zeros follow the part that was written.
+        let tear = edit(|journal| {
+            journal.extend_from_within(third..end);
+            journal.extend([0; 4096]);
+        });
+        assert!(!original.is_refused_after("tearing", JOURNAL.as_ref(), tear), "torn at {end}");
+    }
 
     let later = original.copy();
     let counter = open(later.path()).unwrap();

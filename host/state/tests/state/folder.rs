@@ -36,6 +36,8 @@ async fn short_runs_do_not_grow_the_journal_for_ever() {
     // Each run writes less than it takes to start a flush, and together they write more than a journal holds.
     for _ in 0..8 {
         let counter = open(folder.path()).unwrap();
+        // This empties the write buffer, so that fjall never sees a need to flush.
+        counter.commit(&counter.count(0..20_000)).await.unwrap();
         for _ in 0..16 {
             counter.store.commit(commit.clone()).await.unwrap();
         }

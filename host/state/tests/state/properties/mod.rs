@@ -4,6 +4,7 @@ mod random;
 mod reads;
 
 use std::{
+    collections::HashSet,
     sync::{
         Arc,
         atomic::{AtomicI64, Ordering},
@@ -112,12 +113,15 @@ impl<'a> Run<'a> {
         self.phase = match std::mem::replace(&mut self.phase, Phase::Idle) {
             Phase::Idle => {
                 let (mut records, key, value) = (Changes::default(), self.random.sub_key(), self.random.record());
+                records.push(&key, Some(b"overwritten"));
                 records.push(&key, value.as_deref());
                 match value {
                     Some(value) => self.live.records.insert(key, value),
                     None => self.live.records.remove(&key),
                 };
-                let state = self.tasks.iter().map(|task| task.take_changes().unwrap()).collect();
+                let state: Vec<_> = self.tasks.iter().map(|task| task.take_changes().unwrap()).collect();
+                let mut seen = HashSet::new();
+                assert!(state.iter().flat_map(Changes::iter).all(|(key, _)| seen.insert(key)), "a key changed twice");
                 Phase::Taken(Commit { state, records }, self.live.clone())
             }
             Phase::Taken(commit, model) => {
