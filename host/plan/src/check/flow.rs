@@ -6,7 +6,7 @@ use arashi_model::{Field, Grouping, Input, Stream, step::pick_fields};
 
 #[derive(Clone)]
 pub struct Flow {
-    /// More than one after a merge. None where a problem hides the sender but not its fields.
+    /// More than one after a merge.
     pub parts: Vec<Part>,
     pub fields: Vec<Field>,
 }

@@ -10,6 +10,7 @@ mod component;
 mod exports;
 mod flow;
 mod guarantee;
+mod keyed;
 mod notes;
 mod pipeline;
 mod prune;
@@ -71,7 +72,7 @@ impl<'a> Planner<'a> {
         self.check_size(topology);
         self.check_event_times();
         let (guarantee, why_guarantee) = self.guarantee(topology.guarantee);
-        self.add_notes(topology, guarantee);
+        self.add_notes(topology);
 
         let Scope { mut nodes, wired, .. } = std::mem::replace(&mut self.scope, Scope::new(true, true));
         let queries = all(topology.queries.iter().map(|query| self.query(query)));

@@ -2,10 +2,7 @@
 
 use std::collections::HashSet;
 
-use arashi_model::{
-    Guarantee,
-    step::{LATE_STREAM, Step},
-};
+use arashi_model::step::{LATE_STREAM, Step};
 
 use super::Planner;
 use crate::{
@@ -19,14 +16,14 @@ impl Planner<'_> {
         self.notes.push(printable(&note));
     }
 
-    pub(super) fn add_notes(&mut self, topology: &Topology, guarantee: Guarantee) {
+    pub(super) fn add_notes(&mut self, topology: &Topology) {
         let nodes = &self.scope.nodes;
         let read: HashSet<_> = nodes.iter().flat_map(|node| &node.inputs).map(|it| (it.from, it.stream)).collect();
         let mut notes = Vec::new();
         for (index, node) in nodes.iter().enumerate() {
             let name = &node.name;
-            if node.features.cannot_rewind && guarantee != Guarantee::BestEffort {
-                notes.push(format!("`{name}` cannot rewind, so what it read since the last commit is lost in a crash"));
+            if node.features.cannot_rewind {
+                notes.push(format!("`{name}` cannot rewind, so it cannot resume where it was after a crash"));
             }
             if node.features.tick_keys && node.tick.is_none() && topology.components.iter().any(|it| *it.name == *name)
             {

@@ -124,7 +124,7 @@ impl Planner<'_> {
         Flow::of(index, 0, &self.scope.nodes[index].streams[0])
     }
 
-    /// Gives a flow of one part at most, with no grouping due unless its stream is direct.
+    /// Gives a flow of one part, with no grouping due unless its stream is direct.
     pub(super) fn read(&mut self, source: &Source) -> Checked<Flow> {
         self.may_go_on()?;
         let (from, stream) = (&source.from, stream_name(source));

@@ -44,8 +44,8 @@ impl States {
         let mut writers = HashMap::new();
         for pipeline in &topology.pipelines {
             for name in pipeline.steps.iter().flatten().filter_map(|step| Some(&step.action.writes()?.name)) {
-                let first = writers.entry(name.value.clone()).or_insert(name.span.of(pipeline.name.value.clone()));
-                if first.span != name.span || first.value != pipeline.name.value {
+                let first = writers.insert(name.value.clone(), name.span.of(pipeline.name.value.clone()));
+                if let Some(first) = first {
                     let help =
                         format!("the first is on line {}; `merge` the two streams, or rename one", first.span.line);
                     problems.add(name.span, format!("two steps write the state `{name}`"), help);

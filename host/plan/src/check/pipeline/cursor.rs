@@ -2,7 +2,7 @@
 
 use arashi_model::{
     DEFAULT_STREAM, Field, Grouping, Input, KeyedSchema, Node,
-    step::{LATE_STREAM, Shape, Step, WindowSpec, pick_fields},
+    step::{Shape, Step, WindowSpec, pick_fields},
 };
 use indexmap::IndexMap;
 
@@ -21,10 +21,8 @@ pub struct Cursor {
     pub parallelism: usize,
     /// The tasks of a step that does not.
     pub tasks: usize,
-    /// What the last step emits beside `flow`.
-    pub side_streams: IndexMap<String, Flow>,
-    /// Whether the last step was a window by event time.
-    pub has_late_stream: bool,
+    /// The streams of the node that the last step added, if it added one.
+    pub emitted: IndexMap<String, Flow>,
 }
 
 pub struct Key {
@@ -43,8 +41,7 @@ pub enum Route {
 
 impl Cursor {
     pub fn new(flow: Flow, parallelism: usize) -> Self {
-        let side_streams = IndexMap::new();
-        Self { flow, key: None, window: None, parallelism, tasks: parallelism, side_streams, has_late_stream: false }
+        Self { flow, key: None, window: None, parallelism, tasks: parallelism, emitted: IndexMap::new() }
     }
 
     pub fn offered(&self) -> Offered<'_> {
@@ -84,8 +81,8 @@ impl Cursor {
 
     /// What others get by reading the last step.
     pub fn outlet(&mut self, span: Span) -> Outlet {
-        let mut streams = std::mem::take(&mut self.side_streams);
-        streams.insert(DEFAULT_STREAM.to_owned(), self.flow.clone());
+        let mut streams = std::mem::take(&mut self.emitted);
+        streams.entry(DEFAULT_STREAM.to_owned()).or_insert_with(|| self.flow.clone());
         Outlet { streams, tasks: self.next_tasks(), span }
     }
 }
@@ -157,9 +154,8 @@ impl Planner<'_> {
             ..Node::new(name.as_str(), Recipe::Step(step))
         };
         let index = self.add_node(node, window.map_or(name.span, |window| window.span));
-        at.side_streams = Outlet::of(index, &self.scope.nodes[index], name.span).streams;
-        at.has_late_stream = window.is_some() && at.side_streams.contains_key(LATE_STREAM);
-        if let Some((_, first)) = at.side_streams.first() {
+        at.emitted = Outlet::of(index, &self.scope.nodes[index], name.span).streams;
+        if let Some((_, first)) = at.emitted.first() {
             at.flow = first.clone();
         }
         index

@@ -11,7 +11,11 @@ use super::{
 };
 use crate::{
     Described,
-    check::{Planner, binding::same_key, bolt::key_fields},
+    check::{
+        Planner,
+        binding::same_key,
+        keyed::{is_stateful, key_fields},
+    },
     document::{Call, CallRole},
     report::{At, Checked, Reported, Span},
     wording::bracketed,
@@ -27,10 +31,15 @@ impl Planner<'_> {
         let bolt = self.bind(described, at.offered(), call.fields.as_ref(), span);
         self.check_window(described, at.window, span)?;
         let stream = (role != CallRole::Filter).then(|| self.onward_stream(described, call)).transpose()?;
-        let bolt = bolt?;
-
         let description = &described.description;
-        let is_keyed = description.features.timers || !description.states.is_empty() || at.window.is_some();
+        let is_keyed = is_stateful(described) || at.window.is_some();
+        let bolt = match bolt {
+            // What it emits is known all the same, so the steps after it can be checked.
+            Err(Reported) if !is_keyed => {
+                Plugin { export: described.clone(), description: description.clone(), picks: Vec::new() }
+            }
+            bolt => bolt?,
+        };
         if self.scope.is_query && (is_keyed || description.features.holds) {
             let message = format!("`{}` keeps state or tuples between calls, which a query cannot", described.export);
             return Err(self.problems.add(
@@ -38,6 +47,10 @@ impl Planner<'_> {
                 message,
                 "run it in the topology, and read its state with `state-query`",
             ));
+        }
+        if self.scope.is_query && description.streams.iter().any(|stream| stream.direct) {
+            let message = format!("`{}` chooses the tasks that get its tuples, and a query has one", described.export);
+            return Err(self.problems.add(span, message, "use a bolt with no direct stream"));
         }
         let key = is_keyed.then(|| self.bolt_key(at, &bolt, span)).transpose()?;
         let key_fields = key.as_ref().map(|key| key_fields(&bolt, &at.flow.fields, key));
@@ -60,8 +73,8 @@ impl Planner<'_> {
             at.key = None;
         }
         if let Some(stream) = stream {
-            at.flow = at.side_streams[stream].clone();
-            self.rename(&mut at.flow.fields[kept..], call.names.as_ref())?;
+            self.rename(&mut at.emitted[stream].fields[kept..], call.names.as_ref())?;
+            at.flow = at.emitted[stream].clone();
         }
         Ok(())
     }

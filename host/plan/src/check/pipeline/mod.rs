@@ -91,10 +91,12 @@ impl Planner<'_> {
         };
         let before = std::mem::replace(&mut progress.cursor, Err(Reported));
         if let Ok(step) = &progress.steps[next] {
+            let has_window = before.as_ref().is_ok_and(|cursor| cursor.window.is_some());
             progress.cursor = self.compile(step, before);
             let outlet = progress.cursor.as_mut().map_err(|reported| *reported).map(|it| it.outlet(step.name.span));
-            let is_window = progress.cursor.as_mut().is_ok_and(|cursor| std::mem::take(&mut cursor.has_late_stream));
-            progress.late.extend(outlet.iter().filter(|_| is_window).map(|outlet| outlet.streams[LATE_STREAM].clone()));
+            progress
+                .late
+                .extend(outlet.iter().filter(|_| has_window).filter_map(|it| it.streams.get(LATE_STREAM).cloned()));
             self.publish(&step.name, outlet);
         }
         if progress.cursor.is_err() && !self.scope.is_query {
@@ -137,12 +139,14 @@ impl Planner<'_> {
             cursor.set_parallelism(tasks);
         }
         let at = &mut cursor;
-        at.side_streams.clear();
         match action {
             Action::Call(role, call) => self.function(at, step, *role, call)?,
             Action::FilterNull(names) => {
-                let fields = self.columns(at.offered(), names)?;
-                self.add_step(at, &step.name, Step::FilterNull { fields }, Route::Onward);
+                let mut fields = self.columns(at.offered(), names)?;
+                fields.retain(|&column| at.flow.fields[column].nullable);
+                if !fields.is_empty() {
+                    self.add_step(at, &step.name, Step::FilterNull { fields }, Route::Onward);
+                }
             }
             Action::Distinct(names) => {
                 let key = self.columns(at.offered(), names)?;
