@@ -4,7 +4,11 @@ name: branching
 plugins:
   words: .
 spouts:
-  WordSpout: { use: words/random-words, parallelism: 2, config: { count: "${count:-5}" } }
+  WordSpout:
+    use: words/random-words
+    parallelism: 2
+    config:
+      count: ${count:-5}
 bolts:
   JudgeBolt:
     use: words/judge

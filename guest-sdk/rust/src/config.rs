@@ -4,6 +4,7 @@ use serde::{
     Deserializer,
     de::{self, DeserializeOwned, Visitor},
 };
+use serde_ignored::Path;
 
 use crate::{Error, Result};
 
@@ -14,7 +15,7 @@ pub struct NoConfig {}
 pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
     let value: serde_json::Value = serde_json::from_str(json).map_err(Error::fatal)?;
     let mut unknown = None;
-    let mut note = |path: serde_ignored::Path<'_>| {
+    let mut note = |path: Path<'_>| {
         unknown.get_or_insert_with(|| unknown_key::<T>(&path));
     };
     let parsed = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(value, &mut note));
@@ -28,15 +29,25 @@ pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
     })
 }
 
-fn unknown_key<T: DeserializeOwned>(path: &serde_ignored::Path<'_>) -> Error {
-    // serde_ignored marks each `Option` and newtype on the way with a `?`.
-    let key = path.to_string().replace(".?", "");
-    let is_outermost = matches!(path, serde_ignored::Path::Map { parent: serde_ignored::Path::Root, .. });
+fn unknown_key<T: DeserializeOwned>(path: &Path<'_>) -> Error {
+    let key = spell(path);
+    let is_outermost = matches!(path, Path::Map { parent: Path::Root, .. });
     Error::fatal(match keys_of::<T>().filter(|_| is_outermost) {
         Some([]) => format!("unknown key `{key}`; this export takes no config"),
         Some(keys) => format!("unknown key `{key}`; the keys are `{}`", keys.join("`, `")),
         None => format!("unknown key `{key}`"),
     })
+}
+
+/// As the other errors spell a path: `rules[0].word`.
+fn spell(path: &Path<'_>) -> String {
+    match path {
+        Path::Root => String::new(),
+        Path::Map { parent: Path::Root, key } => key.clone(),
+        Path::Map { parent, key } => format!("{}.{key}", spell(parent)),
+        Path::Seq { parent, index } => format!("{}[{index}]", spell(parent)),
+        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => spell(parent),
+    }
 }
 
 /// The keys of a struct, which it tells any deserializer that it is given.
