@@ -52,6 +52,8 @@ pub enum Anchors {
     Listed(Vec<(u32, Vec<u64>)>),
     /// Every row is anchored to all that the call consumed, as an aggregate's rows are.
     Everything,
+    /// Every row is a root of its own. It came out of state, so no replay would make it again.
+    Own,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

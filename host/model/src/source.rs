@@ -19,7 +19,7 @@ pub trait SourceFactory: Send + Sync {
 /// After a fault the engine opens a new source, at the positions of the last good poll.
 #[async_trait]
 pub trait Source: Send {
-    /// The partitions that this task reads, as far as it knows when opened.
+    /// The partitions that this task reads, as far as it knows. One that it stops listing has ended.
     fn partitions(&self) -> Vec<String>;
 
     /// Reads what is ready, never waiting for more: about `max_rows` at most. One poll is one epoch.

@@ -12,6 +12,9 @@ use crate::{Clock, Column, Fault, KeyedSchema, TimeDomain, Timer, Writes};
 /// The longest value that state can hold.
 pub const MAX_VALUE_BYTES: usize = 16 << 20;
 
+/// A key and its value.
+pub type Record = (Vec<u8>, Vec<u8>);
+
 /// Everything that one topology keeps. Its faults are `Unavailable` where waiting may help, as
 /// with a full disk, and otherwise `Fatal`.
 #[async_trait]
@@ -27,7 +30,7 @@ pub trait Store: Send + Sync {
     fn committed(&self) -> Result<Arc<dyn Committed>, Fault>;
 
     /// Up to `limit` of the engine's own records with this prefix, in order, after the key `after`.
-    fn records(&self, prefix: &[u8], after: Option<&[u8]>, limit: usize) -> Result<Vec<(Vec<u8>, Vec<u8>)>, Fault>;
+    fn records(&self, prefix: &[u8], after: Option<&[u8]>, limit: usize) -> Result<Vec<Record>, Fault>;
 
     /// Writes all of it or none, and returns once that is durable. After `Unavailable` the same
     /// commit is offered again, and reads go on working meanwhile. There is one at a time.

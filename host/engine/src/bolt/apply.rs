@@ -1,0 +1,125 @@
+//! Carries out the effects of a call that returned.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use arashi_model::{Anchors, Effects, Fault, HoldAction, Output, TimerWrite};
+use tokio::time::Instant;
+
+use super::{Bolt, driver::Offer, holds::Held, job::Kind};
+use crate::{Outcome, acking::Root, flow::Parcel};
+
+impl Bolt {
+    /// Comes first, because it alone can refuse, and then nothing must have happened.
+    pub(super) fn write_state(&mut self, offer: &Offer<'_>, effects: &mut Effects) -> Result<(), Fault> {
+        let (Some(state), Some(keys)) = (&self.state, &offer.keys) else { return Ok(()) };
+        let fired = offer.items.timers.iter().zip(&keys.indices).take(effects.consumed);
+        effects.writes.timers.splice(..0, fired.map(|(&timer, &key)| TimerWrite { key, timer, set: false }));
+        if !effects.writes.is_empty() {
+            state.apply(keys, &effects.writes)?;
+        }
+        for timer in effects.writes.timers.iter().filter(|write| write.set).map(|write| write.timer) {
+            let latest = &mut self.times.timers[timer.domain as usize];
+            *latest = (*latest).max(Some(timer.at));
+            self.finishing.iter_mut().for_each(|finishing| finishing.on_timer_set(timer));
+        }
+        Ok(())
+    }
+
+    /// Only failures of the kind `Invalid` are left in `effects`.
+    pub(super) fn apply(&mut self, offer: &Offer<'_>, effects: Effects) -> Result<(), Outcome> {
+        let Effects { consumed, failures, outputs, holds, late, .. } = effects;
+        let mut joins = Vec::new();
+        for output in outputs.into_iter().filter(|output| !output.batch.is_empty()) {
+            let (stream, parcel) = (output.stream, self.tag(offer, consumed, output, &mut joins));
+            self.worker.emit(stream, parcel, None)?;
+        }
+        let held = self.hold(offer, consumed, &holds);
+        let has_success = consumed > failures.len() + held && !matches!(offer.kind, Kind::Tick | Kind::Finish);
+        let counters = self.worker.counters();
+        if has_success {
+            counters.streak.end();
+        }
+        counters.executed.add(if offer.kind.has_tuples() { consumed } else { 0 });
+        counters.failed.add(failures.len());
+        counters.late.add(late as usize);
+        for (item, fault) in failures {
+            self.give_up(&offer.items, item as usize, &fault, 1)?;
+        }
+        self.change_holds(holds)?;
+        let roots = &offer.items.tags.roots[..consumed];
+        self.worker.run.with_ledger(|ledger| {
+            ledger.ack(roots);
+            ledger.ack(&joins);
+        });
+        self.worker.run.mark_dirty();
+        Ok(())
+    }
+
+    /// `joins` gathers the trees made for rows with several anchors, to be acked once those are sent.
+    fn tag(&self, offer: &Offer<'_>, consumed: usize, output: Output, joins: &mut Vec<Root>) -> Parcel {
+        let (run, inputs) = (&self.worker.run, &offer.items.tags.roots[..consumed]);
+        let mut tags = offer.items.tags.take(&output.parents);
+        let mut join = |anchors: Vec<Root>| match anchors[..] {
+            [] => Root::NONE,
+            [first, ..] if anchors.iter().all(|&anchor| anchor == first) => first,
+            _ => run.with_ledger(|ledger| ledger.join(anchors)).inspect(|&tree| joins.push(tree)).unwrap_or(Root::NONE),
+        };
+        match output.anchors {
+            Anchors::Parents => {}
+            Anchors::Own => tags.roots.fill(Root::NEW),
+            Anchors::Everything if run.has_ledger() => tags.roots.fill(join(inputs.to_vec())),
+            Anchors::Everything => tags.roots.fill(Root::NONE),
+            Anchors::Listed(_) if !run.has_ledger() => {}
+            Anchors::Listed(rows) => {
+                let of_this_call = |id: u64| inputs.get(id.checked_sub(offer.first_id)? as usize).copied();
+                let root = |&id: &u64| self.holds.root(id).or_else(|| of_this_call(id)).filter(|root| root.is_tree());
+                rows.into_iter()
+                    .for_each(|(row, ids)| tags.roots[row as usize] = join(ids.iter().filter_map(root).collect()));
+            }
+        }
+        if !output.times.is_empty() && self.worker.wiring().timed_streams[output.stream] {
+            (tags.late, tags.times) = (vec![false; output.times.len()], output.times);
+        }
+        tags.targets = output.targets;
+        Parcel { batch: output.batch, tags }
+    }
+
+    /// Keeps the tuples of this call that the bolt holds, each as one more in its tree, and says how many.
+    fn hold(&mut self, offer: &Offer<'_>, consumed: usize, changes: &[(u64, HoldAction)]) -> usize {
+        let ids = changes.iter().filter(|(_, action)| *action == HoldAction::Hold).map(|(id, _)| id);
+        let items = ids.filter_map(|id| id.checked_sub(offer.first_id)).filter(|&item| item < consumed as u64);
+        let items: Vec<u32> = items.map(|item| item as u32).collect::<BTreeSet<_>>().into_iter().collect();
+        if items.is_empty() || offer.items.batches.is_empty() {
+            return 0;
+        }
+        let (kept, deadline) = (offer.items.take(&items), Instant::now() + self.worker.run.graph.settings.timeout);
+        for (input, batch, span) in kept.spans() {
+            let batch = Arc::new(batch.clone());
+            for (nth, row) in span.zip(0..) {
+                let held = Held { root: kept.tags.roots[nth], input, batch: batch.clone(), row, deadline };
+                self.holds.insert(offer.first_id + u64::from(items[nth]), held);
+            }
+        }
+        self.worker.run.with_ledger(|ledger| ledger.add(&kept.tags.roots, 1));
+        items.len()
+    }
+
+    fn change_holds(&mut self, changes: Vec<(u64, HoldAction)>) -> Result<(), Outcome> {
+        let (mut acked, deadline) = (Vec::new(), Instant::now() + self.worker.run.graph.settings.timeout);
+        for (id, action) in changes.into_iter().filter(|(_, action)| *action != HoldAction::Hold) {
+            let Some(held) = self.holds.remove(id) else { continue };
+            match action {
+                HoldAction::Hold | HoldAction::Extend => self.holds.insert(id, Held { deadline, ..held }),
+                HoldAction::Fail(fault) => self.fail_held(held, fault)?,
+                HoldAction::Ack => {
+                    self.worker.counters().streak.end();
+                    acked.push(held.root);
+                }
+            }
+        }
+        if !acked.is_empty() {
+            self.worker.run.with_ledger(|ledger| ledger.ack(&acked));
+        }
+        Ok(())
+    }
+}

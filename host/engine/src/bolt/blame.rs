@@ -1,0 +1,142 @@
+//! What becomes of an item that failed. This is where the three guarantees differ.
+
+use arashi_model::{Fault, FaultKind, Guarantee, TimerWrite, Type, Writes, key};
+use tokio::time::Instant;
+
+use super::{
+    Bolt,
+    holds::Held,
+    job::{Items, Job, Kind},
+};
+use crate::{
+    Outcome,
+    acking::{Cause, Failed, Root},
+    patience::back_off,
+    worker::Casualty,
+};
+
+#[derive(PartialEq, Eq)]
+pub enum Ruling {
+    /// It is tried again, here and in order.
+    Stays,
+    /// It was given up on, or its root is sent again.
+    Gone,
+}
+
+impl Bolt {
+    /// Rules on the `nth` item that is left of a job, which failed alone.
+    pub(super) fn blame(
+        &mut self,
+        job: &mut Job,
+        nth: usize,
+        fault: &Fault,
+        was_told: bool,
+    ) -> Result<Ruling, Outcome> {
+        let (item, run) = (job.done + nth, self.worker.run.clone());
+        let root = job.items.tags.roots[item];
+        self.worker.counters().failed.add(1);
+        job.search.attempts += 1;
+        let last_of = match run.guarantee() {
+            _ if fault.kind == FaultKind::Invalid => Some(1),
+            // A step that wraps a bolt needs to know that a timer's attempt is the last.
+            Guarantee::BestEffort if job.kind == Kind::Timers && !was_told => return Ok(Ruling::Stays),
+            Guarantee::BestEffort => Some(1),
+            Guarantee::AtLeastOnce if root.is_tree() => self.fail_tree(root, Cause::Tuple),
+            _ if job.search.attempts >= run.graph.settings.max_attempts => Some(job.search.attempts),
+            _ => {
+                job.search.not_before = Some(Instant::now() + back_off(job.search.attempts));
+                return Ok(Ruling::Stays);
+            }
+        };
+        if let Some(attempts) = last_of {
+            self.give_up(&job.items, item, fault, attempts)?;
+        }
+        self.cancel_timer(&job.items, item).map_err(|fault| self.worker.halt(fault))?;
+        self.worker.counters().executed.add(usize::from(job.kind.has_tuples()));
+        run.with_ledger(|ledger| ledger.ack(&[root]));
+        run.mark_dirty();
+        Ok(Ruling::Gone)
+    }
+
+    /// Has a tuple's roots sent again. If they have no attempt left, returns how many they had.
+    fn fail_tree(&self, root: Root, cause: Cause) -> Option<u32> {
+        match self.worker.run.with_ledger(|ledger| ledger.fail(root, cause, Instant::now())) {
+            Some(Failed::Replayed) => None,
+            Some(Failed::Exhausted(attempts)) => Some(attempts),
+            None => Some(1),
+        }
+    }
+
+    pub(super) fn give_up(&mut self, items: &Items, item: usize, fault: &Fault, attempts: u32) -> Result<(), Outcome> {
+        let (task, root) = (&self.worker.task, items.tags.roots[item]);
+        let casualty = match (items.spans().find(|(_, _, span)| span.contains(&item)), &items.keys) {
+            (Some((input, batch, span)), _) => Casualty {
+                values: Casualty::values(&task.inputs[input].fields, batch, item - span.start),
+                input: Some(input),
+                root,
+            },
+            (None, Some(keys)) => {
+                let types: Vec<Type> = task.key.iter().map(|field| field.ty).collect();
+                let values = Casualty::values(&task.key, &key::decode(&keys.slice(item..item + 1), &types), 0);
+                Casualty { values, input: None, root }
+            }
+            (None, None) => Casualty { values: "{}".to_owned(), input: None, root },
+        };
+        self.worker.give_up(casualty, &fault.message, attempts)
+    }
+
+    fn cancel_timer(&self, items: &Items, item: usize) -> Result<(), Fault> {
+        let (Some(state), Some(keys), Some(&timer)) = (&self.state, &items.keys, items.timers.get(item)) else {
+            return Ok(());
+        };
+        let writes = Writes { timers: vec![TimerWrite { key: 0, timer, set: false }], ..Writes::default() };
+        state.apply(&state.load(&keys.slice(item..item + 1))?, &writes)
+    }
+
+    pub(super) fn fail_held(&mut self, held: Held, fault: Fault) -> Result<(), Outcome> {
+        let cause = match fault.kind {
+            FaultKind::Fatal | FaultKind::Closed => return Err(self.worker.halt(fault)),
+            FaultKind::Invalid => None,
+            FaultKind::Retry => Some(Cause::Tuple),
+            FaultKind::Crashed => Some(Cause::Instance),
+            FaultKind::Unavailable => Some(Cause::Outside),
+        };
+        self.worker.counters().failed.add(1);
+        self.worker.counters().streak.refresh();
+        // A held tuple that is in no tree has nobody to send it again.
+        let last_of = cause.filter(|_| held.root.is_tree()).map_or(Some(1), |cause| self.fail_tree(held.root, cause));
+        if let Some(attempts) = last_of {
+            let values = Casualty::values(&self.worker.task.inputs[held.input].fields, &held.batch, held.row as usize);
+            self.worker.give_up(
+                Casualty { values, input: Some(held.input), root: held.root },
+                &fault.message,
+                attempts,
+            )?;
+        }
+        self.worker.run.with_ledger(|ledger| ledger.ack(&[held.root]));
+        self.worker.run.mark_dirty();
+        Ok(())
+    }
+
+    pub(super) fn time_out_holds(&mut self) -> Result<(), Outcome> {
+        let timeout = self.worker.run.graph.settings.timeout;
+        while self.holds.next_deadline().is_some_and(|deadline| deadline <= Instant::now())
+            && let Some(held) = self.holds.pop()
+        {
+            let reason =
+                format!("timed out: it was held for {timeout:?} with no ack; ack it, extend it, or raise `timeout`");
+            self.fail_held(held, Fault::retry(reason))?;
+        }
+        Ok(())
+    }
+
+    /// Throws away an instance that crashed, and with it all that it held.
+    pub(super) fn discard_instance(&mut self, fault: &Fault) -> Result<(), Outcome> {
+        self.instance = None;
+        self.worker.counters().count_restart(&fault.message);
+        while let Some(held) = self.holds.pop() {
+            self.fail_held(held, Fault::crashed(format!("the instance that held it was lost: {fault}")))?;
+        }
+        Ok(())
+    }
+}

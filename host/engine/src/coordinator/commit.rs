@@ -1,0 +1,126 @@
+//! One commit: gather every task's snapshot, write them as one, then let what waited for it go.
+
+use std::{
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
+
+use arashi_model::{Changes, Commit, Fault, FaultKind, Guarantee};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Coordinator, MIN_GAP};
+use crate::{
+    patience::back_off,
+    run::Condition,
+    stored::{Key, Kind, Records},
+    worker::Snapshot,
+};
+
+/// The pause after a commit grows with its size, so that commits take a small share of the time.
+const GAP_PER_ENTRY: Duration = Duration::from_micros(20);
+const GAP_PER_KIB: Duration = Duration::from_micros(50);
+
+const STREAK_CHECK: Duration = Duration::from_millis(20);
+
+impl Coordinator {
+    pub(super) async fn commit(&mut self) -> Result<(), Fault> {
+        let run = self.run.clone();
+        run.mark_clean();
+        let settled = run.with_ledger(|ledger| ledger.freeze()).unwrap_or_default();
+        let snapshots = self.gather().await?;
+        if run.with_ledger(|ledger| ledger.thaw()) == Some(true) {
+            run.mark_dirty();
+        }
+        self.note_new_input();
+        self.wait_out_streaks().await;
+
+        let (mut records, mut state, mut dead_letters) = (Records::default(), Vec::new(), Vec::new());
+        for (node, sequence) in settled.obsolete {
+            records.remove(Key::new(Kind::OpenRoots).name(&run.graph.nodes[node].name).number(sequence));
+        }
+        for mut snapshot in snapshots {
+            records.0.append(&mut snapshot.records.0);
+            state.extend((!snapshot.state.is_empty()).then_some(snapshot.state));
+            dead_letters.append(&mut snapshot.dead_letters);
+            self.nodes[snapshot.node].0.times.merge(snapshot.times);
+            self.meta.0.epoch = self.meta.0.epoch.max(snapshot.epoch);
+        }
+        self.store_dead_letters(&dead_letters, &mut records)?;
+        self.add_own_records(&mut records);
+        self.write(state, records).await?;
+
+        run.committed_epoch.store(self.meta.0.epoch, SeqCst);
+        self.report_dead_letters(&dead_letters)?;
+        let mut verdicts = run.verdicts.lock();
+        settled.verdicts.into_iter().for_each(|(task, verdict)| verdicts.release(run.node_of(task), task, verdict));
+        drop(verdicts);
+        run.committed.fetch_add(1, SeqCst);
+        run.rouse_all();
+        self.last_commit = Instant::now();
+        Ok(())
+    }
+
+    async fn gather(&mut self) -> Result<Vec<Snapshot>, Fault> {
+        let run = &self.run;
+        if run.guarantee() == Guarantee::ExactlyOnce {
+            run.epochs.lock().cut();
+        } else if run.any(Condition::Stashing) {
+            run.epochs.lock().skip_one();
+        }
+        run.requested.fetch_add(1, SeqCst);
+        run.rouse_all();
+        let mut snapshots = Vec::with_capacity(run.mailboxes.len());
+        while snapshots.len() < run.mailboxes.len() {
+            snapshots.push(self.snapshots.recv().await.ok_or_else(|| Fault::fatal("the tasks have stopped"))?);
+        }
+        Ok(snapshots)
+    }
+
+    /// A streak of dead letters that ends in a halt must not have been committed in part.
+    async fn wait_out_streaks(&self) {
+        let run = &self.run;
+        while !run.is_quiet() && run.counters.iter().any(|counters| counters.streak.may_grow()) {
+            timeout(STREAK_CHECK, run.bell.notified()).await.ok();
+        }
+    }
+
+    fn add_own_records(&mut self, records: &mut Records) {
+        for (node, (record, stored)) in self.run.graph.nodes.iter().zip(&mut self.nodes) {
+            if record != stored {
+                records.put(Key::new(Kind::Node).name(&node.name), record);
+                *stored = record.clone();
+            }
+        }
+        let (meta, stored) = &mut self.meta;
+        if stored.as_ref() != Some(meta) {
+            records.put(Key::new(Kind::Meta), meta);
+            *stored = Some(meta.clone());
+        }
+    }
+
+    async fn write(&mut self, state: Vec<Changes>, records: Records) -> Result<(), Fault> {
+        let mut commit = Commit { state, records: Changes::default() };
+        records.0.into_iter().for_each(|(key, value)| commit.records.push(&key, value.as_deref()));
+        let entries = commit.state.iter().chain([&commit.records]).map(Changes::len).sum::<usize>();
+        let bytes = commit.state.iter().chain([&commit.records]).map(Changes::bytes).sum::<usize>();
+        self.gap = MIN_GAP.max(GAP_PER_ENTRY * entries as u32 + GAP_PER_KIB * (bytes >> 10) as u32);
+        if entries == 0 {
+            return Ok(());
+        }
+        let (run, commit, mut failures) = (&self.run, Arc::new(commit), 0);
+        while let Err(fault) = run.environment.store.commit(commit.clone()).await {
+            if fault.kind != FaultKind::Unavailable {
+                return Err(fault);
+            }
+            if failures == 0 {
+                tracing::warn!("waiting to commit: {fault}");
+            }
+            run.set_waiting(usize::MAX, Some(format!("commit: {fault}")));
+            failures += 1;
+            sleep(back_off(failures)).await;
+        }
+        run.set_waiting(usize::MAX, None);
+        run.writes.add(1);
+        Ok(())
+    }
+}

@@ -1,0 +1,12 @@
+//! How rows get from task to task.
+
+mod mailbox;
+mod outlet;
+mod parcel;
+mod router;
+mod wiring;
+
+pub use mailbox::{Mailbox, Message, Progress};
+pub use outlet::Outlet;
+pub use parcel::{Parcel, Tags};
+pub use wiring::{NodeWiring, Wiring};

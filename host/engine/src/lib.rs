@@ -1,0 +1,23 @@
+//! Runs a graph: tasks, groupings, acking, epochs, event time and commits.
+//!
+//! Each task is a loop over its mailbox that makes one call at a time. One coordinator asks the
+//! tasks for snapshots, commits them, and leads the end of input. The engine knows spouts, bolts,
+//! the store and the clock only by their traits. `docs/architecture.md` explains the protocols.
+
+mod acking;
+mod bolt;
+mod coordinator;
+mod counters;
+mod epochs;
+mod flow;
+mod patience;
+mod run;
+mod spout;
+mod status;
+mod stored;
+mod time;
+mod topology;
+mod worker;
+
+pub use status::{ComponentStatus, Outcome, Status};
+pub use topology::{DeadLetterOutlet, Environment, Topology};

@@ -1,0 +1,40 @@
+//! States that any task can be in, and that others act on while at least one is.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    /// It has filled memory that only a commit frees: commit now, and start no new work meanwhile.
+    Pressed,
+    /// It cannot slow its senders, or is not ready yet: the spouts must wait.
+    Swamped,
+    /// It holds tuples.
+    Holding,
+    /// It has rows of an epoch that is not complete.
+    Stashing,
+    /// It is a spout that will read no more.
+    Stopped,
+}
+
+const CONDITIONS: usize = Condition::Stopped as usize + 1;
+
+/// How many tasks are in each.
+#[derive(Default)]
+pub struct Conditions([AtomicUsize; CONDITIONS]);
+
+/// Which of them one task is in.
+#[derive(Default)]
+pub struct OwnConditions([bool; CONDITIONS]);
+
+impl Conditions {
+    pub fn count(&self, condition: Condition) -> usize {
+        self.0[condition as usize].load(SeqCst)
+    }
+
+    /// Returns the new count, if it changed.
+    pub fn set(&self, own: &mut OwnConditions, condition: Condition, holds: bool) -> Option<usize> {
+        let count = &self.0[condition as usize];
+        let is_change = std::mem::replace(&mut own.0[condition as usize], holds) != holds;
+        is_change.then(|| if holds { count.fetch_add(1, SeqCst) + 1 } else { count.fetch_sub(1, SeqCst) - 1 })
+    }
+}

@@ -1,0 +1,233 @@
+//! What the tasks and the coordinator of one run share.
+
+mod activity;
+mod conditions;
+mod verdicts;
+
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
+};
+
+use arashi_model::{Body, Graph, Guarantee, Node, Origin};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+pub use self::conditions::{Condition, OwnConditions};
+use self::{activity::Activity, conditions::Conditions, verdicts::Verdicts};
+use crate::{
+    Environment, Status,
+    acking::{Ledger, RecentOrigins, Root},
+    counters::{Counter, Counters},
+    epochs::Epochs,
+    flow::{Mailbox, Message, Wiring},
+};
+
+pub struct Run {
+    pub graph: Graph<Body>,
+    pub wiring: Wiring,
+    pub environment: Environment,
+    /// By task.
+    pub mailboxes: Vec<Mailbox>,
+    /// By node.
+    pub counters: Vec<Counters>,
+    pub spout_tasks: Vec<usize>,
+    pub epochs: Mutex<Epochs>,
+    /// Under `at-least-once`.
+    ledger: Option<Mutex<Ledger>>,
+    /// Under the other guarantees.
+    pub origins: Mutex<RecentOrigins>,
+    pub verdicts: Mutex<Verdicts>,
+    /// By task.
+    pub finish_orders: Vec<Mutex<Option<FinishOrder>>>,
+    /// The number of the latest commit that tasks were asked for, and of the latest that is durable.
+    pub requested: AtomicU64,
+    pub committed: AtomicU64,
+    pub writes: Counter,
+    pub committed_epoch: AtomicU64,
+    /// Wakes the coordinator.
+    pub bell: Notify,
+    /// By task; the coordinator's comes last.
+    waiting: Mutex<BTreeMap<usize, String>>,
+    activity: Activity,
+    conditions: Conditions,
+    is_dirty: AtomicBool,
+    is_draining: AtomicBool,
+}
+
+/// Tells a bolt's tasks that their input is over.
+#[derive(Clone, Copy, Debug)]
+pub struct FinishOrder {
+    /// Names this finish among the node's, so that it resumes after a crash. With none, it has
+    /// finished before, and only what has come due since is left.
+    pub round: Option<u64>,
+}
+
+impl Run {
+    /// `epoch` is the last one that was committed.
+    pub fn new(
+        graph: Graph<Body>,
+        wiring: Wiring,
+        mailboxes: Vec<Mailbox>,
+        environment: Environment,
+        epoch: u64,
+    ) -> Self {
+        let (tasks, settings) = (wiring.task_count(), &graph.settings);
+        let spouts = || graph.nodes.iter().zip(&wiring.nodes).filter(|(node, _)| matches!(node.body, Body::Source(_)));
+        let paced = spouts().filter(|(_, wired)| wired.reads_epochs).flat_map(|(_, wired)| wired.tasks.clone());
+        let ledger = || Ledger::new(graph.nodes.len(), tasks, settings.max_attempts, settings.max_pending);
+        Self {
+            counters: graph.nodes.iter().map(|node| Counters::new(&node.name)).collect(),
+            spout_tasks: spouts().flat_map(|(_, wired)| wired.tasks.clone()).collect(),
+            epochs: Mutex::new(Epochs::new(tasks, paced.collect(), epoch)),
+            ledger: (settings.guarantee == Guarantee::AtLeastOnce).then(|| Mutex::new(ledger())),
+            origins: Mutex::default(),
+            verdicts: Mutex::default(),
+            finish_orders: (0..tasks).map(|_| Mutex::default()).collect(),
+            requested: AtomicU64::new(0),
+            committed: AtomicU64::new(0),
+            writes: Counter::default(),
+            committed_epoch: AtomicU64::new(epoch),
+            bell: Notify::new(),
+            waiting: Mutex::default(),
+            activity: Activity::new(tasks),
+            conditions: Conditions::default(),
+            is_dirty: AtomicBool::new(false),
+            is_draining: AtomicBool::new(false),
+            graph,
+            wiring,
+            environment,
+            mailboxes,
+        }
+    }
+
+    pub fn guarantee(&self) -> Guarantee {
+        self.graph.settings.guarantee
+    }
+
+    pub fn now(&self) -> i64 {
+        self.environment.clock.now()
+    }
+
+    pub fn node_of(&self, task: usize) -> usize {
+        self.wiring.nodes.partition_point(|node| node.tasks.end <= task)
+    }
+
+    pub fn post(&self, task: usize, lane: usize, message: Message) {
+        self.mailboxes[task].push(lane, message);
+        self.rouse(task);
+    }
+
+    /// Call this after the news is in place.
+    pub fn rouse(&self, task: usize) {
+        if self.activity.rouse(task) {
+            self.mailboxes[task].bell.notify_one();
+        }
+    }
+
+    pub fn rouse_all(&self) {
+        (0..self.mailboxes.len()).for_each(|task| self.rouse(task));
+    }
+
+    pub fn begin(&self, task: usize) {
+        self.activity.begin(task);
+    }
+
+    pub fn rest(&self, task: usize) {
+        self.activity.rest(task);
+        if self.activity.is_quiet() {
+            self.bell.notify_one();
+        }
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.activity.is_quiet()
+    }
+
+    /// There is something to commit.
+    pub fn mark_dirty(&self) {
+        if !self.is_dirty.swap(true, SeqCst) {
+            self.bell.notify_one();
+        }
+    }
+
+    pub fn mark_clean(&self) {
+        self.is_dirty.store(false, SeqCst);
+    }
+
+    pub fn is_dirty(&self) -> bool {
+        self.is_dirty.load(SeqCst) || self.any(Condition::Stashing)
+    }
+
+    pub fn any(&self, condition: Condition) -> bool {
+        self.conditions.count(condition) > 0
+    }
+
+    pub fn set(&self, own: &mut OwnConditions, condition: Condition, holds: bool) {
+        match (condition, self.conditions.set(own, condition, holds)) {
+            (Condition::Pressed, Some(0)) => self.rouse_all(),
+            (Condition::Swamped, Some(0)) => self.spout_tasks.iter().for_each(|&task| self.rouse(task)),
+            (Condition::Pressed | Condition::Stashing, Some(1)) => self.bell.notify_one(),
+            _ => {}
+        }
+    }
+
+    pub fn input_is_over(&self) -> bool {
+        self.conditions.count(Condition::Stopped) == self.spout_tasks.len()
+    }
+
+    pub fn drain(&self) {
+        self.epochs.lock().drain();
+        self.is_draining.store(true, SeqCst);
+        self.rouse_all();
+        self.bell.notify_one();
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.is_draining.load(SeqCst)
+    }
+
+    pub fn has_ledger(&self) -> bool {
+        self.ledger.is_some()
+    }
+
+    /// Does nothing under the guarantees that keep no trees.
+    pub fn with_ledger<T>(&self, act: impl FnOnce(&mut Ledger) -> T) -> Option<T> {
+        let mut ledger = self.ledger.as_ref()?.lock();
+        let result = act(&mut ledger);
+        let to_rouse = std::mem::take(&mut ledger.to_rouse);
+        drop(ledger);
+        to_rouse.into_iter().for_each(|task| self.rouse(task));
+        Some(result)
+    }
+
+    /// Notes that a tuple was given up on, and says where its tree began.
+    pub fn condemn(&self, root: Root, reason: &str) -> Option<Origin> {
+        self.with_ledger(|ledger| ledger.condemn(root, reason))
+            .unwrap_or_else(|| self.origins.lock().condemn(root, reason))
+    }
+
+    /// With no reason, the wait is over.
+    pub fn set_waiting(&self, task: usize, reason: Option<String>) {
+        let mut waiting = self.waiting.lock();
+        match reason {
+            Some(reason) => waiting.insert(task, reason),
+            None => waiting.remove(&task),
+        };
+    }
+
+    pub fn status(&self) -> Status {
+        let component = |(index, node): (usize, &Node<Body>)| {
+            let acked = self.with_ledger(|ledger| ledger.acked(self.wiring.nodes[index].tasks.clone()));
+            self.counters[index].status(&node.name, node.parallelism, acked.unwrap_or(0))
+        };
+        let mut waiting: Vec<_> = self.waiting.lock().values().cloned().collect();
+        waiting.dedup();
+        Status {
+            components: self.graph.nodes.iter().enumerate().map(component).collect(),
+            commits: self.writes.get(),
+            epoch: self.committed_epoch.load(SeqCst),
+            waiting,
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The task of a spout.
+
+mod gather;
+mod read;
+mod unheard;
+
+use std::{collections::VecDeque, convert::Infallible, sync::Arc};
+
+use arashi_model::{Fault, FaultKind, Guarantee, Positions, Source, SourceFactory, Verdict};
+use tokio::time::Instant;
+
+use self::unheard::Unheard;
+use crate::{
+    Outcome,
+    run::Condition,
+    stored::Kind,
+    time::Stamper,
+    worker::{Next, Worker, earliest},
+};
+
+/// The most verdicts in one call, and the most that may wait for a commit.
+const VERDICTS_PER_CALL: usize = 1024;
+const MAX_WAITING_VERDICTS: usize = 200_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Readiness {
+    Now,
+    At(Instant),
+    WhenReady,
+    Never,
+}
+
+pub struct Spout {
+    worker: Worker,
+    factory: Arc<dyn SourceFactory>,
+    /// As of its last snapshot, and what has moved since.
+    positions: Positions,
+    moved: Positions,
+    readiness: Readiness,
+    last_polled: Instant,
+    /// The faults since its last good call, and when it may try again.
+    attempts: u32,
+    not_before: Option<Instant>,
+    unheard: Unheard,
+    verdicts: VecDeque<Verdict>,
+    /// The spout tasks that keep in step with it.
+    peers: Vec<usize>,
+}
+
+impl Spout {
+    pub fn new(worker: Worker, factory: Arc<dyn SourceFactory>, positions: Positions) -> Self {
+        let peers = worker.run.epochs.lock().peers(worker.id);
+        Self {
+            worker,
+            factory,
+            positions,
+            moved: Positions::new(),
+            readiness: Readiness::Now,
+            last_polled: Instant::now(),
+            attempts: 0,
+            not_before: None,
+            unheard: Unheard::default(),
+            verdicts: VecDeque::new(),
+            peers,
+        }
+    }
+
+    pub async fn run(mut self) -> Result<Infallible, Outcome> {
+        let mut source = None;
+        loop {
+            let next = self.step(&mut source).await?;
+            match &mut source {
+                Some(source) if self.readiness == Readiness::WhenReady && !matches!(next, Next::Step) => {
+                    tokio::select! {
+                        biased;
+                        () = source.ready() => self.readiness = Readiness::Now,
+                        () = self.worker.pause(next) => {}
+                    }
+                }
+                _ => self.worker.pause(next).await,
+            }
+        }
+    }
+
+    async fn step(&mut self, slot: &mut Option<Box<dyn Source>>) -> Result<Next, Outcome> {
+        self.keep_up();
+        let is_blocked = self.worker.outlet.is_blocked(&self.worker.run);
+        if !is_blocked && self.worker.replay() {
+            return Ok(Next::Step);
+        }
+        let replay_at = self.worker.next_replay().filter(|_| !is_blocked);
+        let read_at = self.read_at();
+        let wants_to_read = read_at.is_some_and(|at| at <= Instant::now());
+        if !wants_to_read && self.verdicts.is_empty() {
+            let is_done = !is_blocked && replay_at.is_none();
+            return Ok(if is_done { Next::Rest(read_at) } else { Next::Wait(earliest([read_at, replay_at])) });
+        }
+        if let Some(until) = self.not_before.filter(|&until| until > Instant::now()) {
+            return Ok(Next::Wait(earliest([Some(until), replay_at])));
+        }
+        let (doing, fault) = match slot {
+            None => ("starting", self.open().await.map(|source| *slot = Some(source)).err()),
+            Some(source) if !self.verdicts.is_empty() => ("hearing acks", self.settle(source.as_mut()).await.err()),
+            Some(_) if is_blocked => return Ok(Next::Wait(None)),
+            Some(source) => match self.read(source.as_mut()).await? {
+                Ok(false) => return Ok(Next::Wait(replay_at)),
+                read => ("reading", read.err()),
+            },
+        };
+        if let Some(fault) = fault {
+            self.count_fault(&fault, slot.take().is_some());
+            self.not_before = Some(self.worker.retry_at(fault, doing, &mut self.attempts)?);
+        }
+        Ok(Next::Step)
+    }
+
+    /// Does all that needs no call to the source.
+    fn keep_up(&mut self) {
+        let (run, id) = (self.worker.run.clone(), self.worker.id);
+        let (wants_snapshot, is_committed) = self.worker.begin();
+        if is_committed {
+            self.verdicts.extend(self.unheard.on_committed().chain(run.verdicts.lock().take(id)));
+        }
+        if run.is_draining() && self.readiness != Readiness::Never && run.epochs.lock().is_drained(id) {
+            self.readiness = Readiness::Never;
+            run.epochs.lock().release(id, false, false);
+            self.worker.set(Condition::Swamped, false);
+        }
+        self.worker.set(Condition::Stopped, self.readiness == Readiness::Never);
+        let frontier = run.epochs.lock().frontier(id);
+        self.worker.announce(frontier, self.worker.stamper.as_ref().map(Stamper::mark).unwrap_or_default());
+        if wants_snapshot && !self.worker.has_inherited_roots() && run.epochs.lock().pass_cut(id) {
+            self.snapshot(frontier);
+        }
+        let waiting = run.with_ledger(|ledger| ledger.verdicts_waiting()).unwrap_or(self.unheard.rows);
+        self.worker.set(Condition::Pressed, waiting > MAX_WAITING_VERDICTS || self.worker.has_many_dead_letters());
+    }
+
+    fn snapshot(&mut self, epoch: u64) {
+        for (partition, position) in std::mem::take(&mut self.moved) {
+            let key = self.worker.key(Kind::Position).name(&partition);
+            self.worker.snapshot.records.put_bytes(key, position.clone());
+            self.positions.insert(partition, position);
+        }
+        self.unheard.on_snapshot();
+        self.worker.snapshot.epoch = epoch;
+        self.worker.hand_in_snapshot();
+        if self.worker.run.guarantee() == Guarantee::ExactlyOnce {
+            self.worker.outlet.send_barrier(&self.worker.run);
+        }
+    }
+
+    /// One that waits to be told is polled all the same when a partition may have gone idle.
+    fn read_at(&self) -> Option<Instant> {
+        match self.readiness {
+            Readiness::Now => Some(self.last_polled),
+            Readiness::At(at) => Some(at),
+            Readiness::WhenReady => Some(self.last_polled + self.worker.stamper.as_ref()?.next_idle()?),
+            Readiness::Never => None,
+        }
+    }
+
+    async fn open(&mut self) -> Result<Box<dyn Source>, Fault> {
+        let mut positions = self.positions.clone();
+        positions.extend(self.moved.clone());
+        let source = self.factory.open(&self.worker.task, &positions).await?;
+        let (worker, partitions) = (&mut self.worker, source.partitions());
+        worker.stamper.iter_mut().for_each(|stamper| stamper.list(&partitions));
+        worker.run.verdicts.lock().claim(worker.node, worker.id, partitions);
+        worker.set(Condition::Swamped, false);
+        if self.readiness == Readiness::WhenReady {
+            self.readiness = Readiness::Now;
+        }
+        Ok(source)
+    }
+
+    async fn settle(&mut self, source: &mut dyn Source) -> Result<(), Fault> {
+        let verdicts: Vec<_> = self.verdicts.iter().take(VERDICTS_PER_CALL).cloned().collect();
+        let count = verdicts.len();
+        source.settle(verdicts).await?;
+        self.verdicts.drain(..count);
+        self.on_success();
+        Ok(())
+    }
+
+    fn on_success(&mut self) {
+        self.attempts = 0;
+        self.worker.stop_waiting();
+    }
+
+    fn count_fault(&self, fault: &Fault, had_instance: bool) {
+        if fault.kind != FaultKind::Unavailable {
+            self.worker.counters().failed.add(1);
+        }
+        if had_instance {
+            self.worker.counters().count_restart(&fault.message);
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Reads back what the last commit left for the engine.
+
+use std::collections::BTreeMap;
+
+use arashi_model::{Batch, Body, Fault, Graph, Positions, Store};
+use serde::de::DeserializeOwned;
+
+use super::{FinishedKeys, Key, Kind, Meta, NodeRecord, OnStream, OpenRoots, keys::Parts};
+use crate::time::Newest;
+
+/// Small, because a record can be megabytes.
+const PAGE: usize = 64;
+
+pub struct Recovered {
+    /// With none, nothing was ever committed.
+    pub meta: Option<Meta>,
+    pub nodes: Vec<RecoveredNode>,
+}
+
+/// Maps by number go by the task, or key group, that stored them.
+#[derive(Default)]
+pub struct RecoveredNode {
+    pub record: NodeRecord,
+    pub positions: Positions,
+    pub newest: BTreeMap<String, Newest>,
+    pub finished_keys: BTreeMap<u64, FinishedKeys>,
+    /// The round that each task finished.
+    pub finished_tasks: BTreeMap<u64, u64>,
+    pub open_roots: Vec<RecoveredRoots>,
+    pub sink_positions: BTreeMap<u64, Vec<u8>>,
+    pub delivered: BTreeMap<u64, u64>,
+    pub outputs: Vec<RecoveredOutput>,
+}
+
+pub struct RecoveredRoots {
+    pub sequence: u64,
+    pub stream: usize,
+    pub roots: OpenRoots,
+}
+
+pub struct RecoveredOutput {
+    pub task: u64,
+    pub first: u64,
+    pub input: usize,
+    pub batch: Batch,
+}
+
+const KINDS_BY_NODE: [Kind; 9] = [
+    Kind::Node,
+    Kind::Position,
+    Kind::Newest,
+    Kind::FinishedKeys,
+    Kind::FinishedTask,
+    Kind::OpenRoots,
+    Kind::SinkPosition,
+    Kind::Delivered,
+    Kind::Output,
+];
+
+impl Recovered {
+    pub fn read(store: &dyn Store, graph: &Graph<Body>) -> Result<Self, Fault> {
+        let mut recovered = Self { meta: None, nodes: graph.nodes.iter().map(|_| RecoveredNode::default()).collect() };
+        scan(store, Kind::Meta, None, |_, value| {
+            recovered.meta = Some(decode(&value).ok_or_else(|| damaged(Kind::Meta))?);
+            Ok(true)
+        })?;
+        for kind in KINDS_BY_NODE {
+            scan(store, kind, None, |key, value| {
+                let mut parts = Parts::of(key);
+                let name = parts.name().ok_or_else(|| damaged(kind))?;
+                let node = graph.nodes.iter().position(|node| node.name == name);
+                let fits = match node {
+                    Some(node) => recovered.nodes[node].take_in(graph, node, kind, parts, value),
+                    None => Some(!matches!(kind, Kind::OpenRoots | Kind::Output)),
+                };
+                fits.ok_or_else(|| damaged(kind))?.then_some(true).ok_or_else(|| stranded(name))
+            })?;
+        }
+        Ok(recovered)
+    }
+}
+
+impl RecoveredNode {
+    /// Says whether the record fits the graph, if it can be read at all.
+    fn take_in(
+        &mut self,
+        graph: &Graph<Body>,
+        node: usize,
+        kind: Kind,
+        mut key: Parts<'_>,
+        value: Vec<u8>,
+    ) -> Option<bool> {
+        let node = &graph.nodes[node];
+        match kind {
+            Kind::Node => self.record = decode(&value)?,
+            Kind::Position => self.positions.extend([(key.name()?.to_owned(), value)]),
+            Kind::Newest => self.newest.extend([(key.name()?.to_owned(), decode(&value)?)]),
+            Kind::FinishedKeys => self.finished_keys.extend([(key.number()?, decode(&value)?)]),
+            Kind::FinishedTask => self.finished_tasks.extend([(key.number()?, decode::<u64>(&value)?)]),
+            Kind::SinkPosition => self.sink_positions.extend([(key.number()?, value)]),
+            Kind::Delivered => self.delivered.extend([(key.number()?, decode::<u64>(&value)?)]),
+            Kind::OpenRoots => {
+                let stored: OnStream<OpenRoots> = decode(&value)?;
+                let stream = node.streams.iter().position(|it| {
+                    stored.is(&node.name, &it.name, &it.fields) && it.direct != stored.rows.targets.is_empty()
+                });
+                let Some(stream) = stream else { return Some(false) };
+                self.open_roots.push(RecoveredRoots { sequence: key.number()?, stream, roots: stored.rows });
+            }
+            Kind::Output => {
+                let stored: OnStream<Batch> = decode(&value)?;
+                let input = node.inputs.iter().position(|input| {
+                    let from = &graph.nodes[input.from];
+                    stored.is(&from.name, &from.streams[input.stream].name, &input.fields)
+                });
+                let Some(input) = input.filter(|_| matches!(node.body, Body::Sink(_))) else { return Some(false) };
+                self.outputs.push(RecoveredOutput {
+                    task: key.number()?,
+                    first: key.number()?,
+                    input,
+                    batch: stored.rows,
+                });
+            }
+            Kind::Meta | Kind::DeadLetter => return None,
+        }
+        Some(true)
+    }
+}
+
+/// Visits the records of one kind in order, for as long as `visit` says to go on.
+pub fn scan(
+    store: &dyn Store,
+    kind: Kind,
+    after: Option<Key>,
+    mut visit: impl FnMut(&[u8], Vec<u8>) -> Result<bool, Fault>,
+) -> Result<(), Fault> {
+    let mut after = after.map(|key| key.0);
+    loop {
+        let page = store.records(&Key::new(kind).0, after.take().as_deref(), PAGE)?;
+        for (key, value) in page {
+            if !visit(&key, value)? {
+                return Ok(());
+            }
+            after = Some(key);
+        }
+        if after.is_none() {
+            return Ok(());
+        }
+    }
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    postcard::from_bytes(bytes).ok()
+}
+
+fn damaged(kind: Kind) -> Fault {
+    Fault::fatal(format!(
+        "the stored data is damaged: a record of the kind {kind:?} cannot be read; restore it from a copy"
+    ))
+}
+
+fn stranded(node: &str) -> Fault {
+    Fault::fatal(format!(
+        "the last run left tuples of `{node}` in flight, and the topology no longer has that component with the same \
+         streams and fields; run the old topology until it stops cleanly, or use a new data folder"
+    ))
+}

@@ -1,0 +1,33 @@
+//! Event time: where watermarks start, how they meet, and what holds them back.
+
+mod delay;
+mod inputs;
+mod stamper;
+
+pub use delay::Delay;
+pub use inputs::InputProgress;
+pub use stamper::{Newest, Stamper};
+
+/// How far event time has got in a partition, a lane or a task.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mark {
+    /// Rows older than this are late.
+    pub watermark: Option<i64>,
+    /// It has nothing to say for now, so it holds nobody back.
+    pub is_idle: bool,
+}
+
+impl Mark {
+    /// The slowest of those that are not idle. When all are, nothing is left to wait for: the fastest.
+    pub fn meet(marks: impl Iterator<Item = Self> + Clone) -> Self {
+        match marks.clone().filter(|mark| !mark.is_idle).map(|mark| mark.watermark).min() {
+            Some(watermark) => Self { watermark, is_idle: false },
+            None => Self { watermark: marks.filter_map(|mark| mark.watermark).max(), is_idle: true },
+        }
+    }
+
+    /// The same, but no later than `limit`.
+    pub fn held_to(self, limit: Option<i64>) -> Self {
+        if limit < self.watermark { Self { watermark: limit, is_idle: false } } else { self }
+    }
+}

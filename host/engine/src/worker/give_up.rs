@@ -1,0 +1,107 @@
+//! Gives up on a tuple, and never in silence.
+
+use arashi_model::{Batch, DeadLetter, Field, Guarantee, Level, Origin, Sender, Value, json, shorten};
+use serde_json::value::RawValue;
+
+use super::Worker;
+use crate::{
+    Outcome,
+    acking::{Ledger, Root},
+};
+
+/// The dead letters that one task may gather between commits.
+const MAX_GATHERED_BYTES: usize = 4 << 20;
+const LOGGED_VALUES_BYTES: usize = 200;
+
+pub struct Casualty {
+    /// A JSON object.
+    pub values: String,
+    /// The input that it came by.
+    pub input: Option<usize>,
+    pub root: Root,
+}
+
+impl Casualty {
+    pub fn values(fields: &[Field], batch: &Batch, row: usize) -> String {
+        json::object(fields, batch, row)
+    }
+}
+
+impl Worker {
+    /// For a tuple that a bolt failed: a dead letter, or under `best-effort` a counted drop.
+    pub fn give_up(&mut self, casualty: Casualty, reason: &str, attempts: u32) -> Result<(), Outcome> {
+        let is_replayed = |ledger: &mut Ledger| casualty.root.is_tree() && ledger.attempt(casualty.root).is_none();
+        if self.run.with_ledger(is_replayed) == Some(true) {
+            // Its tree has already failed elsewhere, so it will come again.
+            return Ok(());
+        }
+        if self.run.guarantee() != Guarantee::BestEffort {
+            return self.dead_letter(casualty, reason, attempts);
+        }
+        self.counters().dropped.add(1);
+        let origin = self.run.condemn(casualty.root, reason);
+        self.report("dropped", &casualty.values, origin.as_ref(), reason)
+    }
+
+    pub fn dead_letter(&mut self, casualty: Casualty, reason: &str, attempts: u32) -> Result<(), Outcome> {
+        let origin = self.run.condemn(casualty.root, reason);
+        self.dead_letter_from(origin, casualty, reason, attempts)
+    }
+
+    pub fn dead_letter_from(
+        &mut self,
+        origin: Option<Origin>,
+        casualty: Casualty,
+        reason: &str,
+        attempts: u32,
+    ) -> Result<(), Outcome> {
+        self.counters().dead_letters.add(1);
+        self.report("dead letter", &casualty.values, origin.as_ref(), reason)?;
+        let input = casualty.input.map(|input| &self.task.inputs[input]);
+        let letter = DeadLetter {
+            component: self.task.component.clone(),
+            task: self.task.index,
+            reason: reason.to_owned(),
+            attempts,
+            values: RawValue::from_string(casualty.values).unwrap_or_default(),
+            from: input.map(|input| Sender { component: input.component.clone(), stream: input.stream.clone() }),
+            origin,
+            at: rfc3339(self.run.now()),
+        };
+        let line = serde_json::to_vec(&letter).expect("a dead letter is plain data");
+        self.dead_letter_bytes += line.len();
+        self.snapshot.dead_letters.push(line);
+        Ok(())
+    }
+
+    pub fn has_many_dead_letters(&self) -> bool {
+        self.dead_letter_bytes > MAX_GATHERED_BYTES
+    }
+
+    /// Logs a loss, and halts if the component has had too many in a row.
+    fn report(&self, fate: &str, values: &str, origin: Option<&Origin>, reason: &str) -> Result<(), Outcome> {
+        self.run.mark_dirty();
+        let describe = || {
+            let values = shorten(values.to_owned(), LOGGED_VALUES_BYTES);
+            let origin = origin.map(|origin| format!(" from {origin}")).unwrap_or_default();
+            format!("{values}{origin}: {reason}")
+        };
+        self.task.log.write_about(Level::Warn, self.task.index, reason, || format!("{fate}: {}", describe()));
+        let streak = self.counters().streak.lengthen();
+        if streak < self.run.graph.settings.dead_letter_streak {
+            return Ok(());
+        }
+        Err(Outcome::Halted(format!(
+            "{}: {streak} tuples in a row failed, so it was stopped before it could use up the input; fix it and run \
+             again, or raise `dead-letter-streak`. The last was {}",
+            self.task.component,
+            describe()
+        )))
+    }
+}
+
+fn rfc3339(time: i64) -> String {
+    let mut text = Vec::new();
+    json::write_value(&mut text, Value::Timestamp(time));
+    String::from_utf8_lossy(&text).trim_matches('"').to_owned()
+}

@@ -1,0 +1,237 @@
+//! What every task does, whether it runs a spout or a bolt.
+
+mod emit;
+mod give_up;
+mod restore;
+
+use std::sync::{Arc, atomic::Ordering::SeqCst};
+
+use arashi_model::{Body, Changes, Fault, FaultKind, Level, Node, Task, TaskInput};
+use tokio::{sync::mpsc, time::Instant};
+
+pub use self::give_up::Casualty;
+use crate::{
+    Outcome,
+    counters::Counters,
+    flow::{Mailbox, NodeWiring, Outlet, Parcel},
+    patience::back_off,
+    run::{Condition, OwnConditions, Run},
+    stored::{Key, Kind, NodeTimes, OnStream, Records, RecoveredNode},
+    time::{Delay, Stamper},
+};
+
+/// A task's part of a commit.
+#[derive(Default)]
+pub struct Snapshot {
+    pub node: usize,
+    pub state: Changes,
+    pub records: Records,
+    /// Each is a line of JSON.
+    pub dead_letters: Vec<Vec<u8>>,
+    pub times: NodeTimes,
+    pub epoch: u64,
+}
+
+/// What a task does after one step.
+pub enum Next {
+    Step,
+    /// It has work that it cannot do yet.
+    Wait(Option<Instant>),
+    /// It has nothing to do.
+    Rest(Option<Instant>),
+}
+
+pub struct Worker {
+    pub run: Arc<Run>,
+    /// Among all the topology's tasks.
+    pub id: usize,
+    pub node: usize,
+    pub task: Task,
+    pub outlet: Outlet,
+    pub stamper: Option<Stamper>,
+    /// What it has gathered for its next snapshot.
+    pub snapshot: Snapshot,
+    delay: Delay,
+    /// Roots that an `at-least-once` run left open, for a run under another guarantee to send.
+    inherited: Vec<(usize, Parcel)>,
+    dead_letter_bytes: usize,
+    conditions: OwnConditions,
+    snapshots: mpsc::Sender<Snapshot>,
+    /// The latest commit that it has given a snapshot for, and the latest that it knows is durable.
+    answered: u64,
+    committed: u64,
+    /// How many times in a row it has found something unavailable.
+    waits: u32,
+}
+
+impl Worker {
+    pub fn new(
+        run: Arc<Run>,
+        id: usize,
+        outlet: Outlet,
+        snapshots: mpsc::Sender<Snapshot>,
+        recovered: &RecoveredNode,
+    ) -> Self {
+        let node = run.node_of(id);
+        let rule = run.graph.nodes[node].event_time.clone();
+        // A bolt that reads times from a field would find them late in any replay that passes through it.
+        let upstream = if rule.is_some() { &run.wiring.nodes[node].ancestors[..] } else { &[] };
+        let mut worker = Self {
+            task: describe_task(&run, node, id),
+            delay: Delay::new([upstream, &[node]].concat()),
+            stamper: rule.map(|rule| Stamper::new(rule, recovered.newest.clone())),
+            snapshot: Snapshot::default(),
+            inherited: Vec::new(),
+            dead_letter_bytes: 0,
+            conditions: OwnConditions::default(),
+            answered: 0,
+            committed: 0,
+            waits: 0,
+            run,
+            id,
+            node,
+            outlet,
+            snapshots,
+        };
+        // Nothing is read until every task has opened, so a topology that cannot start takes no input.
+        worker.set(Condition::Swamped, true);
+        worker
+    }
+
+    pub fn spec(&self) -> &Node<Body> {
+        &self.run.graph.nodes[self.node]
+    }
+
+    pub fn wiring(&self) -> &NodeWiring {
+        &self.run.wiring.nodes[self.node]
+    }
+
+    pub fn counters(&self) -> &Counters {
+        &self.run.counters[self.node]
+    }
+
+    pub fn mailbox(&self) -> &Mailbox {
+        &self.run.mailboxes[self.id]
+    }
+
+    pub fn key(&self, kind: Kind) -> Key {
+        Key::new(kind).name(&self.task.component)
+    }
+
+    pub fn set(&mut self, condition: Condition, holds: bool) {
+        self.run.set(&mut self.conditions, condition, holds);
+    }
+
+    /// How a fault that cannot be got over ends the topology.
+    pub fn halt(&self, fault: Fault) -> Outcome {
+        match fault.kind {
+            FaultKind::Closed => Outcome::Closed,
+            _ => Outcome::Halted(format!("{}, task {}: {fault}", self.task.component, self.task.index)),
+        }
+    }
+
+    /// Pauses as a step asked, until there is news or the time has come.
+    pub async fn pause(&self, next: Next) {
+        let until = match next {
+            Next::Step => return tokio::task::yield_now().await,
+            Next::Wait(until) => until,
+            Next::Rest(until) => {
+                self.run.rest(self.id);
+                until
+            }
+        };
+        let news = self.mailbox().bell.notified();
+        match until {
+            Some(until) => tokio::time::timeout_at(until, news).await.unwrap_or(()),
+            None => news.await,
+        }
+    }
+
+    /// Says what it waits for, and returns when to try again.
+    pub fn wait_for(&mut self, fault: &Fault) -> Instant {
+        if self.waits == 0 {
+            self.task.log.write(Level::Warn, self.task.index, &format!("waiting: {fault}"));
+        }
+        self.run.set_waiting(self.id, Some(format!("{}: {fault}", self.task.component)));
+        self.waits = self.waits.saturating_add(1);
+        Instant::now() + back_off(self.waits)
+    }
+
+    pub fn stop_waiting(&mut self) {
+        if std::mem::take(&mut self.waits) > 0 {
+            self.run.set_waiting(self.id, None);
+        }
+    }
+
+    /// For a call that has no tuple to blame: when to try again, unless the topology must halt.
+    pub fn retry_at(&mut self, fault: Fault, doing: &str, attempts: &mut u32) -> Result<Instant, Outcome> {
+        *attempts += u32::from(fault.kind != FaultKind::Unavailable);
+        match fault.kind {
+            FaultKind::Unavailable => Ok(self.wait_for(&fault)),
+            FaultKind::Retry | FaultKind::Crashed if *attempts < self.run.graph.settings.max_attempts => {
+                self.task.log.write(Level::Warn, self.task.index, &format!("failed while {doing}: {fault}"));
+                Ok(Instant::now() + back_off(*attempts))
+            }
+            FaultKind::Retry | FaultKind::Crashed => {
+                Err(self.halt(Fault::fatal(format!("failed while {doing}, on attempt {attempts}: {fault}"))))
+            }
+            FaultKind::Invalid | FaultKind::Fatal | FaultKind::Closed => Err(self.halt(fault)),
+        }
+    }
+
+    /// Starts a step. Says whether a snapshot is wanted, and whether the last one has just become durable.
+    pub fn begin(&mut self) -> (bool, bool) {
+        self.run.begin(self.id);
+        // In this order, because a commit is durable before the next is asked for.
+        let wants_snapshot = self.run.requested.load(SeqCst) > self.answered;
+        let committed = self.run.committed.load(SeqCst);
+        (wants_snapshot, std::mem::replace(&mut self.committed, committed) < committed)
+    }
+
+    /// Adds what every task keeps to the snapshot, and hands it in.
+    pub fn hand_in_snapshot(&mut self) {
+        let mut snapshot = Snapshot { node: self.node, ..std::mem::take(&mut self.snapshot) };
+        let newest = self.key(Kind::Newest);
+        for (partition, time) in self.stamper.iter_mut().flat_map(Stamper::take_changes) {
+            snapshot.records.put(newest.clone().name(partition), &time);
+        }
+        for (sequence, stream, rows) in self.run.with_ledger(|ledger| ledger.records(self.id)).unwrap_or_default() {
+            let stream = self.spec().streams[stream].clone();
+            let stored =
+                OnStream { component: self.task.component.clone(), stream: stream.name, fields: stream.fields, rows };
+            snapshot.records.put(self.key(Kind::OpenRoots).number(sequence), &stored);
+        }
+        (self.answered, self.dead_letter_bytes) = (self.answered + 1, 0);
+        // There is room for one from every task, so this fails only once the coordinator has gone.
+        self.snapshots.try_send(snapshot).ok();
+    }
+}
+
+fn describe_task(run: &Run, index: usize, id: usize) -> Task {
+    let (node, wired) = (&run.graph.nodes[index], &run.wiring.nodes[index]);
+    let inputs = node.inputs.iter().map(|input| {
+        let from = &run.graph.nodes[input.from];
+        TaskInput {
+            component: from.name.clone(),
+            stream: from.streams[input.stream].name.clone(),
+            fields: input.fields.clone(),
+        }
+    });
+    Task {
+        topology: run.graph.name.clone(),
+        component: node.name.clone(),
+        index: id - wired.tasks.start,
+        count: node.parallelism,
+        inputs: inputs.collect(),
+        subscribers: wired.subscribers.clone(),
+        key: node.keyed.as_ref().map(|keyed| keyed.key.clone()).unwrap_or_default(),
+        clock: run.environment.clock.clone(),
+        log: run.counters[index].log.clone(),
+        store: run.environment.store.clone(),
+    }
+}
+
+/// The earliest of some moments that may never come.
+pub fn earliest<const N: usize>(moments: [Option<Instant>; N]) -> Option<Instant> {
+    moments.into_iter().flatten().min()
+}
