@@ -1,7 +1,8 @@
 //! Finds what a `use:` means, and has it describe itself.
 
-use arashi_model::Kind;
+use arashi_model::{ConfigProblem, Kind};
 use indexmap::IndexMap;
+use serde_json::Value as Json;
 
 use super::Planner;
 use crate::{
@@ -82,6 +83,26 @@ impl<'a> Exports<'a> {
         })
     }
 
+    /// Describes an export under the first config that it accepts, or gives the fewest problems that any has.
+    fn first_accepted(&mut self, export: Export, configs: Vec<Json>) -> Result<Described, Vec<ConfigProblem>> {
+        let mut refusals = Vec::new();
+        for config in configs {
+            let export = Export { config, ..export.clone() };
+            if let Some(known) = self.described.iter().find(|known| known.export == export) {
+                return Ok(known.clone());
+            }
+            match self.catalog.describe(&export) {
+                Ok(description) => {
+                    let described = Described { export, description };
+                    self.described.push(described.clone());
+                    return Ok(described);
+                }
+                Err(problems) => refusals.push(problems),
+            }
+        }
+        Err(refusals.into_iter().min_by_key(Vec::len).unwrap_or_default())
+    }
+
     fn entries(&self, plugin: At<&str>, problems: &mut Problems) -> Checked<&[Entry]> {
         let plugins = self.plugins.as_ref()?;
         match plugins.get(plugin.value) {
@@ -116,27 +137,16 @@ impl Planner<'_> {
             self.problems.add(limits.span, message, "remove `limits`");
         }
         let config = uses.config.as_ref()?;
-        let export = Export {
-            plugin,
-            name: entry.name,
-            kind: entry.kind,
-            config: config.to_json(entry.path_keys, self.exports.folders)?,
-            limits: uses.limits.map(|limits| limits.value).unwrap_or_default(),
-        };
-        let described = match self.exports.described.iter().find(|known| known.export == export) {
-            Some(known) => known.clone(),
-            None => {
-                let description = self.exports.catalog.describe(&export).map_err(|problems| {
-                    for problem in problems {
-                        let message = format!("`{export}`: {}", problem.message);
-                        self.problems.add_plain(config.span_along(&problem.path), message);
-                    }
-                    Reported
-                })?;
-                self.exports.described.push(Described { export: export.clone(), description: description.clone() });
-                Described { export, description }
+        let limits = uses.limits.map(|limits| limits.value).unwrap_or_default();
+        let export = Export { plugin, name: entry.name, kind: entry.kind, config: Json::Null, limits };
+        let readings = config.readings(entry.path_keys, self.exports.folders)?;
+        let described = self.exports.first_accepted(export, readings).map_err(|problems| {
+            for problem in problems {
+                self.problems
+                    .add_plain(config.span_along(&problem.path), format!("`{}`: {}", uses.name, problem.message));
             }
-        };
+            Reported
+        })?;
         self.budget.spend(described.description.reads.as_deref().unwrap_or_default(), 1);
         for stream in &described.description.streams {
             self.budget.spend(&stream.fields, 1);

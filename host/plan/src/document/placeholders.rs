@@ -41,7 +41,8 @@ impl<'a> Placeholders<'a> {
                 return Err(problems.add(span, "this `${` is never closed", ESCAPE_HELP));
             };
             let is_first = before.is_empty() && rest.len() == written.len();
-            scalar.typing = if plain && is_first && after.is_empty() { Typing::Filled } else { Typing::Text };
+            scalar.typing =
+                if is_first && after.is_empty() { Typing::Filled { is_quoted: !plain } } else { Typing::Text };
             scalar.text.push_str(before);
             outcomes.push(self.value(inside, span, problems).map(|(value, is_set)| {
                 scalar.text.push_str(value);

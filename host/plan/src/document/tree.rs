@@ -44,8 +44,10 @@ pub enum Typing {
     Text,
     /// Unquoted: a number, a boolean or null.
     Plain,
-    /// One unquoted placeholder: a number or a boolean.
-    Filled,
+    /// One placeholder and nothing else: a number or a boolean.
+    Filled {
+        is_quoted: bool,
+    },
 }
 
 impl Yaml {

@@ -92,6 +92,9 @@ impl Catalog for MadeUp {
         if export.config.get("refused").is_some() {
             return Err(problem("refused"));
         }
+        if export.config["a-number"].is_string() || export.config["a-text"].is_number() {
+            return Err(problem("type"));
+        }
         if let (Some(declared), Kind::Spout) = (export.config["fields"].as_object(), export.kind) {
             let declared = declared.iter().map(|(name, ty)| Field::parse(name, ty.as_str()?).ok());
             description.streams[0].fields = declared.collect::<Option<_>>().ok_or_else(|| problem("fields"))?;

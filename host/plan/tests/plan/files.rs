@@ -71,7 +71,8 @@ fn what_cannot_be_read_names_the_cause() {
 #[test]
 fn placeholders_fill_values_and_never_structure() {
     let text = format!(
-        "{HEAD}  s:\n    use: p/orders\n    parallelism: ${{n}}\n    config:\n      whole: ${{n}}\n      quoted: \"${{n}}\"\n      \
+        "{HEAD}  s:\n    use: p/orders\n    parallelism: ${{n}}\n    config:\n      \
+         whole: ${{n}}\n      quoted: \"${{n}}\"\n      \
          part: ${{n}}0\n      flag: ${{flag:-true}}\n      literal: $${{n}}\n      odd: ${{odd}}\n      zip: 007\n"
     );
     let odd = "x\nbolts: { a: [${n}";
@@ -79,6 +80,15 @@ fn placeholders_fill_values_and_never_structure() {
     let expected =
         json!({ "whole": 3, "quoted": "3", "part": "30", "flag": true, "literal": "${n}", "odd": odd, "zip": "007" });
     assert_eq!((config(&plan, "s"), node(&plan, "s").parallelism), (expected, 3));
+}
+
+#[test]
+fn a_whole_placeholder_takes_the_type_that_the_export_wants() {
+    let spout = "  s:\n    use: p/orders\n    config:\n      ";
+    let read = |entry: &str| config(&plan_with(&format!("{HEAD}{spout}{entry}\n"), &[("n", "7")]), "s");
+    assert_eq!(read("{ a-number: \"${n}\" }"), json!({ "a-number": 7 }));
+    assert_eq!(read("a-text: ${n}"), json!({ "a-text": "7" }));
+    refused(&format!("{spout}a-number: \"7\"\n"), "config", "bad `type`");
 }
 
 #[test]

@@ -173,7 +173,8 @@ fn steps_with_state_keep_their_names_when_others_come_and_go() {
 
 #[test]
 fn every_step_refuses_a_field_that_does_not_exist() {
-    let other = "  other: { from: lines, steps: [{ group-by: line }, { persistent-aggregate: { use: count, state: seen } }] }\n";
+    let other = "  other: { from: lines, steps: [{ group-by: line }, \
+                 { persistent-aggregate: { use: count, state: seen } }] }\n";
     for step in [
         "each: { use: p/tag, fields: [word1], as: [w] }",
         "flat-map: { use: p/tag, fields: [word1] }",

@@ -42,7 +42,8 @@ fn a_query_reads_any_state_under_the_names_that_wrote_it() {
 #[test]
 fn a_query_has_no_shuffles_or_combiners() {
     let steps = "{ each: { use: p/split, fields: args } }, broadcast, { group-by: word }, \
-                 { state-query: { state: b/counts, as: n } }, { filter-null: n }, { aggregate: { use: max, fields: n } }";
+                 { state-query: { state: b/counts, as: n } }, { filter-null: n }, \
+                 { aggregate: { use: max, fields: n } }";
     let query = plan(&with_states(steps)).queries.remove(0);
     let expected = [
         "q.split*1 <- q:request Forward [args]",

@@ -74,7 +74,8 @@ the topology has 7 problems";
 fn an_unknown_component_stream_or_key_field_is_refused() {
     let counter = |input: &str| {
         format!(
-            "  1: {{ use: p/random-words, parallelism: 3 }}\nbolts:\n  2: {{ use: p/count, parallelism: 4, inputs: [{{ grouping: fields, {input} }}] }}\n"
+            "  1: {{ use: p/random-words, parallelism: 3 }}\n\
+             bolts:\n  2: {{ use: p/count, parallelism: 4, inputs: [{{ grouping: fields, {input} }}] }}\n"
         )
     };
     crate::plan(&counter("from: 1, by: [word]"));
