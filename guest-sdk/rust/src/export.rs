@@ -55,7 +55,7 @@ impl Entry {
         let mut setup = Setup::new(config);
         let driver = (self.start)(&mut setup)?;
         setup.refuse_unread_config()?;
-        setup.wiring.check_quiet("new")?;
+        setup.wiring.check_quiet("`new`")?;
         Ok((driver, setup))
     }
 
@@ -71,7 +71,7 @@ impl Entry {
             Driver::Sink(sink) => sink.open(&task)?,
             Driver::Aggregator(_) => {}
         }
-        wiring.check_quiet("open")?;
+        wiring.check_quiet("`open`")?;
         Ok(((driver, Runtime { task, wiring }), partitions))
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     state::type_of,
     stream::Outlet,
     timer::TimerWrites,
-    transaction::{Journal, Wiring},
+    transaction::{Cursor, Journal, Wiring},
     wit::catalog,
 };
 
@@ -168,4 +168,4 @@ impl Setup {
 }
 
 /// Makes a state's handle and journal, from its index and name.
-type NewState<H> = fn(u32, String, Rc<crate::transaction::Cursor>) -> (H, Rc<dyn Journal>);
+type NewState<H> = fn(u32, String, Rc<Cursor>) -> (H, Rc<dyn Journal>);

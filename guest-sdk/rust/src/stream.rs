@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    Field, Held, Result, Tuple, Type,
+    Error, Field, Held, Result, Tuple, Type,
     data::{BatchBuilder, Buffers, ColumnBuilder},
     transaction::{Cursor, Journal},
     wit::{bolt, types},
@@ -28,7 +28,7 @@ impl<T> Stream<T> {
     }
 
     /// Emits a tuple, anchored to the one being handled and with its event time.
-    #[inline]
+    #[inline(always)]
     pub fn emit<'a>(&self, tuple: impl Tuple<'a, Shape = T>) {
         let Outlet { cursor, rows, .. } = &*self.outlet;
         let mut rows = rows.borrow_mut();
@@ -75,7 +75,7 @@ impl<T> DirectStream<T> {
     }
 
     /// As [`Stream::emit`].
-    #[inline]
+    #[inline(always)]
     pub fn emit<'a>(&self, target: Target, tuple: impl Tuple<'a, Shape = T>) {
         self.aim(target).emit(tuple);
     }
@@ -230,7 +230,7 @@ impl Journal for Outlet {
     fn end(&self, effects: &mut bolt::Effects) {
         if self.has_ids() {
             self.take_ids();
-            self.cursor.trouble.set(Some(crate::Error::fatal("only a spout can use `emit_with_id`")));
+            self.cursor.trouble.set(Some(Error::fatal("only a spout can use `emit_with_id`")));
         }
         effects.outputs.extend(Some(self.take()).filter(|output| !output.parents.is_empty()));
     }

@@ -91,7 +91,7 @@ impl Wiring {
     pub fn check_quiet(&self, method: &str) -> Result {
         match self.outlets.iter().all(|outlet| outlet.is_empty()) {
             true => Ok(()),
-            false => Err(Error::fatal(format_args!("the plugin emitted a tuple in `{method}`, where it cannot"))),
+            false => Err(Error::fatal(format_args!("the plugin emitted a tuple in {method}, where it cannot"))),
         }
     }
 

@@ -81,7 +81,7 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
                 ::core::result::Result::Ok(Self { #(#reads),* })
             }
 
-            #[inline]
+            #[inline(always)]
             fn write(&self, columns: &mut [#private::ColumnBuilder]) -> usize {
                 0 #(+ #writes)*
             }

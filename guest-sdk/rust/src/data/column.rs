@@ -1,4 +1,6 @@
 //! Reading and writing columns, in the layout that `wit/types.wit` describes. Every tuple passes through here.
+//!
+//! Writes are always inlined: each wasm call checks the stack and the deadline, which costs as much as a short emit.
 
 use std::mem::{self, MaybeUninit};
 
@@ -65,13 +67,13 @@ impl ColumnBuilder {
         self.width.map_or_else(|| self.offsets.len() - 1, |width| self.data.len() / width)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push_fixed<const WIDTH: usize>(&mut self, value: [u8; WIDTH]) -> usize {
         self.data.extend(value);
         WIDTH
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push_bytes(&mut self, value: &[u8]) -> usize {
         append(&mut self.data, value);
         self.offsets.push(self.data.len() as u32);
@@ -129,7 +131,7 @@ fn with_slack(length: usize) -> usize {
 
 /// `extend_from_slice` becomes `memory.copy`, which is a call out of wasm. Most values are short
 /// enough for two loads and two stores that overlap.
-#[inline]
+#[inline(always)]
 #[allow(unsafe_code, reason = "the safe way would first fill the room with zeros")]
 fn append(data: &mut Vec<u8>, value: &[u8]) {
     let length = value.len();
@@ -148,7 +150,7 @@ fn append(data: &mut Vec<u8>, value: &[u8]) {
 }
 
 /// Copies all of a value that has from `HALF` to twice `HALF` bytes.
-#[inline]
+#[inline(always)]
 fn copy_ends<const HALF: usize>(room: &mut [MaybeUninit<u8>], value: &[u8]) {
     let last = value.len() - HALF;
     room[..HALF].write_copy_of_slice(&value[..HALF]);
@@ -166,7 +168,7 @@ impl BatchBuilder {
         Self { columns: fields.iter().map(|field| ColumnBuilder::new(field.ty())).collect(), last_rows: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push<'a>(&mut self, tuple: &impl Tuple<'a>) -> usize {
         tuple.write(&mut self.columns)
     }

@@ -33,7 +33,7 @@ impl<'a, V: FieldValue<'a>> Tuple<'a> for V {
         FieldValue::read(column(0), row)
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&self, columns: &mut [ColumnBuilder]) -> usize {
         FieldValue::write(self, &mut columns[0])
     }

@@ -55,7 +55,7 @@ macro_rules! field_values {
                 Ok($read)
             }
 
-            #[inline]
+            #[inline(always)]
             fn write(&self, column: &mut ColumnBuilder) -> usize {
                 let $value = self;
                 column.$push($cell)
@@ -89,7 +89,7 @@ impl<'a, V: FieldValue<'a>> FieldValue<'a> for Option<V> {
         if column.is_null(row) { Ok(None) } else { V::read(column, row).map(Some) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&self, column: &mut ColumnBuilder) -> usize {
         match self {
             Some(value) => value.write(column),
@@ -99,6 +99,8 @@ impl<'a, V: FieldValue<'a>> FieldValue<'a> for Option<V> {
 }
 
 /// A `json` field, as any type that serde can read and write. A tuple whose JSON does not fit `T` is invalid.
+///
+/// JSON has no NaN or infinity. They are written as `null`, which only an `Option<f64>` reads back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Json<T = serde_json::Value>(pub T);
 

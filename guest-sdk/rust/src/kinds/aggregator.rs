@@ -94,13 +94,13 @@ impl<A: Aggregator> DriveAggregator for AsAggregator<A> {
         let fields = runtime.task.fields_of(0);
         let add = |accumulator: &mut _, row| self.0.add(accumulator, Input::read_row(fields, &tuples.columns, row)?);
         let added = self.fold(accumulators, groups, add);
-        runtime.wiring.check_quiet("add").and(added)
+        runtime.wiring.check_quiet("`add`").and(added)
     }
 
     fn merge(&self, runtime: &Runtime, accumulators: &Buffers, groups: &[u32], others: &Buffers) -> Result<Buffers> {
         let merge = |accumulator: &mut _, row| decode(others, row)?.map_or(Ok(()), |it| self.0.merge(accumulator, it));
         let merged = self.fold(accumulators, groups, merge);
-        runtime.wiring.check_quiet("merge").and(merged)
+        runtime.wiring.check_quiet("`merge`").and(merged)
     }
 
     fn results(&self, Runtime { wiring, .. }: &Runtime, accumulators: &Buffers) -> Result<Results> {

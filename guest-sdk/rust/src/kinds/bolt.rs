@@ -84,7 +84,7 @@ impl<B: Bolt> DriveBolt for AsBolt<B> {
                 Event::Tuples(tuples) => {
                     let (fields, batch) = (task.fields_of(tuples.input), &tuples.batch);
                     bolt.before_batch(Batch::new(fields, batch), cx)?;
-                    wiring.check_quiet("before_batch")?;
+                    wiring.check_quiet("`before_batch`")?;
                     let columns = &batch.columns[..];
                     wiring.each_item(batch.rows as usize, keys, |row| {
                         bolt.execute(Input::read_row(fields, columns, row)?, cx)

@@ -15,7 +15,7 @@ pub use self::{
     spout::{Next, Poll, Spout},
     window::{Window, WindowBolt},
 };
-use crate::{Result, Setup, Task, data::Buffers, transaction::Wiring, wit, wit::types};
+use crate::{Error, Result, Setup, Task, data::Buffers, transaction::Wiring, wit, wit::types};
 
 /// A type that can be exported. `Trait` is inferred, and only keeps the blanket implementations apart.
 #[diagnostic::on_unimplemented(
@@ -73,5 +73,5 @@ pub trait DriveAggregator {
 
 /// For a method that has a default only so that those who do not ask for it need not write it.
 fn unimplemented(method: &str) -> Result {
-    Err(crate::Error::fatal(format_args!("the plugin asks for `{method}` to be called, but does not implement it")))
+    Err(Error::fatal(format_args!("the plugin asks for `{method}` to be called, but does not implement it")))
 }

@@ -1,6 +1,6 @@
 //! Spouts, and the sharing of their partitions among tasks and calls.
 
-use std::{cell::RefCell, time::Duration};
+use std::{cell::RefCell, collections::BTreeMap, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -92,7 +92,7 @@ impl<'a> Poll<'a> {
 pub struct AsSpout<S: Spout> {
     spout: S,
     hears_acks: bool,
-    /// This task's partitions that have not ended.
+    /// This task's partitions, until they end.
     partitions: Vec<Partition<S::Position>>,
 }
 
@@ -119,7 +119,7 @@ impl<S: Spout> DriveSpout for AsSpout<S> {
     fn open(&mut self, task: &Task, positions: &[spout::Position]) -> Result<Vec<String>> {
         self.spout.open(task)?;
         let names: Vec<_> = self.spout.partitions(task).into_iter().skip(task.index).step_by(task.count).collect();
-        let stored: std::collections::BTreeMap<_, _> = positions.iter().map(|it| (&it.partition, &it.at)).collect();
+        let stored: BTreeMap<_, _> = positions.iter().map(|it| (&it.partition, &it.at)).collect();
         for name in &names {
             let position = stored.get(name).map_or_else(|| Ok(S::Position::default()), |at| serde_json::from_slice(at));
             let position = position.map_err(|error| unusable_position(name, &error))?;
@@ -172,7 +172,7 @@ impl<S: Spout> DriveSpout for AsSpout<S> {
                 Some(reason) => self.spout.fail(partition, id, reason)?,
             }
         }
-        runtime.wiring.check_quiet("ack` or `fail")
+        runtime.wiring.check_quiet("`ack` or `fail`")
     }
 }
 
