@@ -20,7 +20,7 @@ build:
 demo: build
 	@"$(ARASHI)" build plugins/words >/dev/null
 	@printf '\n== One bolt branches a stream of 1,000 words. How often each reached which task:\n'
-	target/release/arashi run plugins/words/branching.yaml | sort | uniq -c
+	target/release/arashi run plugins/words/branching.yaml --set count=500 | sort | uniq -c
 	@printf '\n== The ten most common words in %s:\n' "$(TEXT)"
 	target/release/arashi run plugins/words/word-count.yaml --set input="$(TEXT)" | sort -t: -k3n | tail
 	@printf '\n== Trident word count, and its answer to a query:\n'

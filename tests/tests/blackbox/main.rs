@@ -2,10 +2,12 @@
 
 mod anchoring;
 mod bad_plugins;
+mod building;
 mod built_ins;
 mod crashes;
 mod data_folder;
 mod errors;
+mod examples;
 mod faults;
 mod flow;
 mod full_disk;
@@ -13,6 +15,7 @@ mod groupings;
 mod holding;
 mod logs;
 mod restarts;
+mod sandbox;
 mod spouts;
 mod state;
 mod ticks;
