@@ -161,7 +161,7 @@ impl Planner<'_> {
             false => format!("there is no spout, bolt or pipeline `{name}`"),
         };
         let alike = self.scope.names.keys().filter(|known| known.contains('.') == name.contains('.'));
-        self.problems.unknown(name.as_deref(), message, "there are", alike.map(String::as_str))
+        self.problems.unknown(name.as_deref(), message, "the choices", alike.map(String::as_str))
     }
 
     pub(super) fn no_stream(&mut self, from: &str, stream: At<&str>, known: &[String]) -> Reported {

@@ -256,11 +256,19 @@ impl<'a> Builder<'a> {
     }
 }
 
+fn has_lookalike(line: &str) -> bool {
+    line.contains(|c: char| c == '：' || (c.is_whitespace() && !c.is_ascii()))
+}
+
 fn syntax_help(text: &str, error: &ScanError) -> &'static str {
     let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
     let from_previous: String = line.chars().skip(error.marker().col().saturating_sub(1)).collect();
     if from_previous.starts_with("${") {
         "inside { } or [ ], a placeholder needs quotes: \"${name}\""
+    } else if line.starts_with("```") {
+        "remove the Markdown fence around the topology"
+    } else if text.lines().skip(error.marker().line().saturating_sub(2)).take(2).any(has_lookalike) {
+        "this line or the one before has a no-break or full-width space or colon; type a plain one"
     } else if line.trim_start_matches(' ').starts_with('\t') {
         "indent with spaces, not tabs"
     } else {

@@ -65,6 +65,8 @@ fn what_cannot_be_read_names_the_cause() {
     refused("---\nname: second\n", "name", "a file holds one topology");
     refused("bolts:\n\tb: {}\n", "", "indent with spaces");
     refused("bolts: { b: { use: ${x} } }\n", "", "a placeholder needs quotes");
+    file_refused("name:\u{a0}t\nspouts: {}\n", "", "a no-break or full-width space");
+    file_refused(&format!("```yaml\n{HEAD}```\n"), "", "remove the Markdown fence");
     refused("version: 2\nnew-key: 1\n", "2", "needs a later Arashi");
 }
 

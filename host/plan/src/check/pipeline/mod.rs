@@ -18,7 +18,7 @@ use super::{Planner, flow::Flow, schedule::Job, scope::Outlet};
 use crate::{
     Described,
     document::{Action, CallRole, EventTimeSpec, Pipeline, Reach, StepSpec},
-    report::{At, Checked, Reported, all},
+    report::{At, Checked, Reported},
 };
 
 pub struct Progress<'d> {
@@ -155,7 +155,8 @@ impl Planner<'_> {
             }
             Action::Project(names) => at.project(&self.columns(at.offered(), names)?),
             Action::Rename(pairs) => {
-                let columns = all(pairs.iter().map(|(old, _)| self.column(at.offered(), old)))?;
+                let old: Vec<_> = pairs.iter().map(|(old, _)| old.clone()).collect();
+                let columns = self.columns(at.offered(), &old)?;
                 columns.iter().zip(pairs).for_each(|(&it, (_, new))| at.flow.fields[it].name.clone_from(new));
             }
             Action::GroupBy(names) | Action::PartitionBy(names) => {
