@@ -52,11 +52,12 @@ pub struct Stamper {
     rule: EventTime,
     stored: BTreeMap<String, Newest>,
     partitions: BTreeMap<String, Partition>,
+    has_listed: bool,
 }
 
 impl Stamper {
     pub fn new(rule: EventTime, stored: BTreeMap<String, Newest>) -> Self {
-        Self { rule, stored, partitions: BTreeMap::new() }
+        Self { rule, stored, partitions: BTreeMap::new(), has_listed: false }
     }
 
     pub fn field(&self, stream: usize) -> Option<usize> {
@@ -74,6 +75,7 @@ impl Stamper {
 
     /// Notes the partitions that may yet give rows. Those that were listed before and are not now have ended.
     pub fn list(&mut self, names: &[String]) {
+        self.has_listed = true;
         self.partitions.values_mut().for_each(|partition| partition.has_ended = partition.is_listed);
         for name in names {
             let partition = self.partition(name);
@@ -128,6 +130,10 @@ impl Stamper {
     }
 
     pub fn mark(&self) -> Mark {
+        if !self.has_listed {
+            // It may have partitions that it does not know of yet, so it is not idle.
+            return Mark::default();
+        }
         let lateness = micros(self.rule.lateness);
         let mark = |it: &Partition| Mark { watermark: it.newest.watermark(lateness), is_idle: self.is_idle(it) };
         Mark::meet(self.partitions.values().map(mark))
