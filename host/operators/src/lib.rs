@@ -4,6 +4,7 @@
 //! keyed state, so the engine can retry, replace or rescale them as it does a plugin's bolt.
 
 mod aggregate;
+mod blame;
 mod cells;
 mod each;
 mod grouping;
@@ -17,7 +18,10 @@ mod window;
 
 use std::{convert::Infallible, sync::Arc};
 
-use arashi_model::{AggregatorFactory, Fault, Operator, OperatorFactory, Task, step::Step};
+use arashi_model::{
+    AggregatorFactory, Fault, Operator, OperatorFactory, Task,
+    step::{Step, WindowContent},
+};
 use async_trait::async_trait;
 
 use crate::{
@@ -39,9 +43,23 @@ pub fn factory<E: OperatorFactory + AggregatorFactory + 'static>(step: Step<E>) 
 
 struct Factory(Step<Export>);
 
+impl Factory {
+    fn check_inputs(&self, inputs: usize) -> Result<(), Fault> {
+        let fits = match self.0 {
+            Step::Join(_) | Step::Window { content: WindowContent::Join(_), .. } => inputs == 2,
+            Step::Distinct { .. } | Step::Aggregate { .. } | Step::PersistentAggregate { emits: true, .. } => {
+                inputs == 1
+            }
+            _ => inputs > 0,
+        };
+        if fits { Ok(()) } else { Err(Fault::fatal(format!("this step cannot have {inputs} inputs"))) }
+    }
+}
+
 #[async_trait]
 impl OperatorFactory for Factory {
     async fn open(&self, task: &Task, _position: Option<&[u8]>) -> Result<Box<dyn Operator>, Fault> {
+        self.check_inputs(task.inputs.len())?;
         Ok(match self.0.clone() {
             Step::Pass => Box::new(FilterNull { fields: Vec::new() }),
             Step::FilterNull { fields } => Box::new(FilterNull { fields }),

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use arashi_model::{
-    Aggregator, AggregatorFactory, Batch, Column, Fault, FaultKind, Field, Operator, OperatorFactory, Task,
-    step::Plugin,
+    Aggregator, AggregatorFactory, Batch, Column, Fault, Field, Operator, OperatorFactory, Task, step::Plugin,
 };
 
 #[derive(Clone)]
@@ -56,14 +55,5 @@ impl Embedded {
 
     pub async fn open_aggregator(&self) -> Result<Box<dyn Aggregator>, Fault> {
         self.export.aggregator.open(&self.task).await
-    }
-}
-
-/// Whether whatever caused this fault is now to be given up on, and not tried again.
-pub fn is_final(fault: &Fault, last_attempt: bool) -> bool {
-    match fault.kind {
-        FaultKind::Invalid => true,
-        FaultKind::Retry | FaultKind::Crashed => last_attempt,
-        FaultKind::Unavailable | FaultKind::Fatal | FaultKind::Closed => false,
     }
 }

@@ -10,7 +10,7 @@ use super::{
     folder::Folded,
     summary::{self, Summary},
 };
-use crate::{grouping, plugin::Export, rows};
+use crate::{blame::Blame, grouping, plugin::Export, rows};
 
 /// Rows have epochs only when a later step works by them. Otherwise it combines across epochs.
 pub struct Combine {
@@ -33,7 +33,7 @@ impl Operator for Combine {
         let mut parents = groups.first_rows;
         let empty = Column::nulls(self.folder.ty, parents.len());
         let Folded { mut accumulators, failures } =
-            self.folder.fold(&empty, &groups.indices, tuples.batch, call.last_attempt).await?;
+            self.folder.fold(&empty, &groups.indices, tuples.batch, Blame::Invalid).await?;
         if !failures.is_empty() {
             let first_rows = summary::first_rows(&groups.indices, parents.len(), &failures);
             let left: Vec<u32>;
@@ -59,7 +59,7 @@ impl EpochAggregate {
 
     /// A query whose steps left no rows still has its count or sum.
     async fn of_nothing(&mut self) -> Result<Output, Fault> {
-        let mut results = self.folder.results(&Column::nulls(self.folder.ty, 1), false).await?;
+        let mut results = self.folder.results(&Column::nulls(self.folder.ty, 1), Blame::Invalid).await?;
         match results.failures.pop() {
             Some((_, fault)) => Err(fault),
             None => Ok(Output::new(0, results.batch, results.groups)),
@@ -79,7 +79,7 @@ impl Operator for EpochAggregate {
         }
         let groups = grouping::by_key(&mut self.distinct, tuples.batch, &key, tuples.epochs);
         let empty = Column::nulls(self.folder.ty, groups.first_rows.len());
-        let summary = Summary::of(&mut self.folder, &empty, &groups.indices, tuples.batch, call.last_attempt).await?;
+        let summary = Summary::of(&mut self.folder, &empty, &groups.indices, tuples.batch, Blame::Crashes).await?;
         let outputs = rows::emitting(summary.output(&tuples.batch.project(&key))?);
         Ok(Effects { outputs, failures: summary.failures, ..effects })
     }

@@ -7,10 +7,7 @@ use std::ops::Range;
 use arashi_model::{Aggregator, Batch, Column, Fault, FaultKind, MAX_VALUE_BYTES, Task, Type, step::Aggregate};
 
 use super::chain;
-use crate::{
-    cells, grouping, limit,
-    plugin::{self, Export},
-};
+use crate::{blame::Blame, cells, grouping, limit, plugin::Export};
 
 /// Leaves room for what a window stores beside an accumulator.
 const MAX_ACCUMULATOR_BYTES: usize = MAX_VALUE_BYTES - 1024;
@@ -64,12 +61,12 @@ impl Folder {
         accumulators: &Column,
         groups: &[u32],
         batch: &Batch,
-        last_attempt: bool,
+        blame: Blame,
     ) -> Result<Folded, Fault> {
         let mut search = Search::default();
         match self.fold_all(accumulators, groups, batch).await {
             Ok(accumulators) => return Ok(Folded { accumulators, failures: Vec::new() }),
-            Err(fault) => search.failed(0..batch.rows, self.give_up(fault, last_attempt).await?),
+            Err(fault) => search.failed(0..batch.rows, fault.kind, self.give_up(fault, blame).await?),
         }
         let mut cells = cells::split(accumulators);
         while let Some(rows) = search.pending.pop() {
@@ -77,7 +74,7 @@ impl Folder {
             let accumulators = cells::column(self.ty, touched.iter().map(|&group| cells[group].as_deref()));
             match self.fold_all(&accumulators, &groups, &batch.slice(rows.clone())).await {
                 Ok(folded) => touched.iter().zip(cells::split(&folded)).for_each(|(&group, cell)| cells[group] = cell),
-                Err(fault) => search.failed(rows, self.give_up(fault, last_attempt).await?),
+                Err(fault) => search.failed(rows, fault.kind, self.give_up(fault, blame).await?),
             }
         }
         let accumulators = cells::column(self.ty, cells.iter().map(Option::as_deref));
@@ -103,11 +100,11 @@ impl Folder {
         Ok(merged.cell(0).map(<[u8]>::to_vec))
     }
 
-    pub async fn results(&mut self, accumulators: &Column, last_attempt: bool) -> Result<Results, Fault> {
+    pub async fn results(&mut self, accumulators: &Column, blame: Blame) -> Result<Results, Fault> {
         let mut search = Search::default();
         match self.aggregator.result(accumulators).await {
             Ok((batch, groups)) => return Ok(Results { batch, groups, failures: Vec::new() }),
-            Err(fault) => search.failed(0..accumulators.len(), self.give_up(fault, last_attempt).await?),
+            Err(fault) => search.failed(0..accumulators.len(), fault.kind, self.give_up(fault, blame).await?),
         }
         let none = Batch::new(0, self.aggregate.results().iter().map(|field| Column::new(field.ty)));
         let (mut batches, mut groups, mut bytes) = (vec![none], Vec::new(), 0);
@@ -122,15 +119,15 @@ impl Folder {
                     bytes += limit::size(&batch);
                     batches.push(batch);
                 }
-                Err(fault) => search.failed(part, self.give_up(fault, last_attempt).await?),
+                Err(fault) => search.failed(part, fault.kind, self.give_up(fault, blame).await?),
             }
         }
         Ok(Results { batch: Batch::concat(&batches.iter().collect::<Vec<_>>()), groups, failures: search.failures })
     }
 
     /// Gives the reason to set aside what caused a fault, or the fault back if the engine should try again.
-    pub async fn give_up(&mut self, fault: Fault, last_attempt: bool) -> Result<Fault, Fault> {
-        if !plugin::is_final(&fault, last_attempt) {
+    pub async fn give_up(&mut self, fault: Fault, blame: Blame) -> Result<Fault, Fault> {
+        if !blame.settles(&fault) {
             return Err(fault);
         }
         if fault.kind == FaultKind::Crashed {
@@ -158,15 +155,20 @@ fn storable(accumulators: Column) -> Result<Column, Fault> {
 /// Halves what failed, first half first, until single items are left.
 #[derive(Default)]
 struct Search {
+    retried: Option<usize>,
     pending: Vec<Range<usize>>,
     failures: Vec<(u32, Fault)>,
 }
 
 impl Search {
-    fn failed(&mut self, items: Range<usize>, fault: Fault) {
+    fn failed(&mut self, items: Range<usize>, kind: FaultKind, fault: Fault) {
         let middle = items.start.midpoint(items.end);
         match items.len() {
             0 => {}
+            // An instance that had done other work may have died of that, so a new one gets a turn.
+            1 if kind == FaultKind::Crashed && self.retried.replace(items.start) != Some(items.start) => {
+                self.pending.push(items);
+            }
             1 => self.failures.push((items.start as u32, fault)),
             _ => self.pending.extend([middle..items.end, items.start..middle]),
         }

@@ -9,7 +9,7 @@ use arashi_model::{
 use async_trait::async_trait;
 
 use super::{Folder, summary::Summary};
-use crate::{cells, grouping, limit, plugin::Export, rows, store};
+use crate::{blame::Blame, cells, grouping, limit, plugin::Export, rows, store};
 
 pub struct PersistentAggregate {
     folder: Folder,
@@ -24,9 +24,9 @@ impl PersistentAggregate {
     }
 
     /// Nothing reads the new values, so the tuples of any number of epochs are folded at once.
-    async fn fold(&mut self, batch: &Batch, keys: &Keys, last_attempt: bool) -> Result<Effects, Fault> {
+    async fn fold(&mut self, batch: &Batch, keys: &Keys) -> Result<Effects, Fault> {
         let accumulators = &keys.values[self.accumulator_state];
-        let summary = Summary::of(&mut self.folder, accumulators, &keys.indices, batch, last_attempt).await?;
+        let summary = Summary::of(&mut self.folder, accumulators, &keys.indices, batch, Blame::Invalid).await?;
         if let Some(fault) = summary.lost_group.clone().filter(|_| batch.rows > 1) {
             // With fewer tuples at a time, the engine finds the one that spoils the result.
             return Err(fault);
@@ -48,7 +48,7 @@ impl PersistentAggregate {
             let (indices, touched) = grouping::number(keys.indices[rows.clone()].iter().map(|&key| key as usize));
             let accumulators = cells::column(self.folder.ty, touched.iter().map(|&key| current[key].as_deref()));
             let batch = tuples.batch.slice(rows.clone());
-            let summary = Summary::of(&mut self.folder, &accumulators, &indices, &batch, call.last_attempt).await?;
+            let summary = Summary::of(&mut self.folder, &accumulators, &indices, &batch, Blame::Crashes).await?;
             for (group, &key) in touched.iter().enumerate().filter(|(group, _)| summary.parents[*group].is_some()) {
                 current[key] = summary.accumulators.cell(group).map(<[u8]>::to_vec);
             }
@@ -112,7 +112,7 @@ impl PersistentAggregate {
 impl Operator for PersistentAggregate {
     async fn call(&mut self, call: Call<'_>) -> Result<Effects, Fault> {
         match (call.event, call.keyed) {
-            (Event::Tuples(tuples), Some(keyed)) => self.fold(tuples.batch, keyed.keys, call.last_attempt).await,
+            (Event::Tuples(tuples), Some(keyed)) => self.fold(tuples.batch, keyed.keys).await,
             (Event::Epochs([tuples]), Some(keyed)) => self.fold_epochs(tuples, keyed.keys, &call).await,
             _ => Ok(Effects::consumed(call.items())),
         }

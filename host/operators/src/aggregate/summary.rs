@@ -3,7 +3,7 @@
 use arashi_model::{Anchors, Batch, Column, Fault, Output};
 
 use super::Folder;
-use crate::{grouping, limit};
+use crate::{blame::Blame, grouping, limit};
 
 pub struct Summary {
     pub accumulators: Column,
@@ -24,10 +24,10 @@ impl Summary {
         accumulators: &Column,
         indices: &[u32],
         batch: &Batch,
-        last_attempt: bool,
+        blame: Blame,
     ) -> Result<Self, Fault> {
-        let folded = folder.fold(accumulators, indices, batch, last_attempt).await?;
-        let results = folder.results(&folded.accumulators, last_attempt).await?;
+        let folded = folder.fold(accumulators, indices, batch, blame).await?;
+        let results = folder.results(&folded.accumulators, blame).await?;
         let mut failures = folded.failures;
         if !results.failures.is_empty() {
             failures.extend((0..).zip(indices).filter_map(|(row, group)| {

@@ -13,7 +13,7 @@ use super::{
     shelf::{self, ENTRY_BYTES, Pane, Shelf, Write},
     sliding,
 };
-use crate::{aggregate::Folder, cells, grouping, limit, rows};
+use crate::{aggregate::Folder, blame::Blame, cells, grouping, limit, rows};
 
 /// Within this far of 1970, about 146,000 years, no sum with a window's length overflows.
 const MAX_TIME: u64 = 1 << 62;
@@ -46,7 +46,7 @@ impl Windowing {
 
         let mut shelved = Vec::new();
         let refused = match self.content.incremental() {
-            Some(folder) => accumulate(folder, tuples.batch, &mut placement, call.last_attempt).await?,
+            Some(folder) => accumulate(folder, tuples.batch, &mut placement).await?,
             None => self.keep(tuples, keyed, &mut placement, &mut shelved),
         };
         let Placement { consumed, late, mut failures, rows, times, groups, mut panes } = placement;
@@ -181,15 +181,10 @@ impl Windowing {
 }
 
 /// Adds the tuples to their panes' accumulators. Gives those that failed, by their index in the placement.
-async fn accumulate(
-    folder: &mut Folder,
-    batch: &Batch,
-    placement: &mut Placement,
-    last_attempt: bool,
-) -> Result<Vec<(u32, Fault)>, Fault> {
+async fn accumulate(folder: &mut Folder, batch: &Batch, placement: &mut Placement) -> Result<Vec<(u32, Fault)>, Fault> {
     let accumulators = cells::column(folder.ty, placement.panes.iter().map(|(_, pane)| pane.accumulator.as_deref()));
     let batch = grouping::subset(batch, &placement.rows);
-    let folded = folder.fold(&accumulators, &placement.groups, &batch, last_attempt).await?;
+    let folded = folder.fold(&accumulators, &placement.groups, &batch, Blame::Invalid).await?;
     for ((_, pane), accumulator) in placement.panes.iter_mut().zip(cells::split(&folded.accumulators)) {
         pane.accumulator = accumulator;
     }

@@ -6,7 +6,10 @@ use arashi_model::{
 };
 
 use super::content::{Ready, Unpacked};
-use crate::plugin::{self, Embedded, Export};
+use crate::{
+    blame::Blame,
+    plugin::{Embedded, Export},
+};
 
 pub struct WindowBolt {
     pub plugin: Embedded,
@@ -35,7 +38,7 @@ impl WindowBolt {
         let keys = ready.iter().map(|window| window.key).collect();
         match self.call(Call { event, ..call }, keyed, keys).await {
             // The window's state has to move on, which it would not if the engine gave up on the timer.
-            Err(fault) if ready.len() == 1 && plugin::is_final(&fault, call.last_attempt) => {
+            Err(fault) if ready.len() == 1 && Blame::of_timers(&call).settles(&fault) => {
                 if fault.kind == FaultKind::Crashed {
                     self.reopen().await?;
                 }

@@ -5,14 +5,14 @@ use std::ops::Range;
 use arashi_model::{Fault, FaultKind, step::Extent};
 
 use super::{progress::Progress, shelf::Shelf};
-use crate::{aggregate::Folder, limit};
+use crate::{aggregate::Folder, blame::Blame, limit};
 
 pub struct Closer<'a> {
     pub shelf: Shelf<'a>,
     pub progress: Progress,
     /// With none, panes hold tuples.
     pub folder: Option<&'a mut Folder>,
-    pub last_attempt: bool,
+    pub blame: Blame,
 }
 
 pub struct Closed {
@@ -40,7 +40,7 @@ impl Closer<'_> {
     /// Gives the reason to give up on a window, or the fault back if the engine should try again.
     pub(super) async fn give_up(&mut self, fault: Fault) -> Result<Fault, Fault> {
         match &mut self.folder {
-            Some(folder) => folder.give_up(fault, self.last_attempt).await,
+            Some(folder) => folder.give_up(fault, self.blame).await,
             None if fault.kind == FaultKind::Invalid => Ok(fault),
             None => Err(fault),
         }

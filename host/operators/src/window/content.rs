@@ -10,6 +10,7 @@ use arashi_model::{
 use super::bolt::WindowBolt;
 use crate::{
     aggregate::Folder,
+    blame::Blame,
     cells, grouping,
     join::{Joiner, Pairs},
     plugin::Export,
@@ -102,12 +103,12 @@ impl Content {
             _ if windows.is_empty() => Ok(Effects::default()),
             Self::Bolt(bolt) => bolt.emit(windows, keyed, call).await,
             Self::Aggregate { folder, is_incremental, frame } => {
-                let mut failures = Vec::new();
+                let (mut failures, blame) = (Vec::new(), Blame::of_timers(&call));
                 let accumulators = match is_incremental {
                     true => cells::column(folder.ty, windows.iter().map(|window| window.contents)),
-                    false => fold(folder, windows, frame.0.measure, call.last_attempt, &mut failures).await?,
+                    false => fold(folder, windows, frame.0.measure, blame, &mut failures).await?,
                 };
-                let results = folder.results(&accumulators, call.last_attempt).await?;
+                let results = folder.results(&accumulators, blame).await?;
                 failures.extend(results.failures);
                 failures.sort_by_key(|(window, _)| *window);
                 failures.dedup_by_key(|(window, _)| *window);
@@ -135,13 +136,13 @@ async fn fold(
     folder: &mut Folder,
     windows: &[Ready<'_>],
     measure: Measure,
-    last_attempt: bool,
+    blame: Blame,
     failures: &mut Vec<(u32, Fault)>,
 ) -> Result<Column, Fault> {
     let tuples = Unpacked::new(windows, &folder.aggregate.input, measure);
     let groups: Vec<_> =
         (0..).zip(&tuples.spans).flat_map(|(window, span)| span.clone().map(move |_| window)).collect();
-    let folded = folder.fold(&Column::nulls(folder.ty, windows.len()), &groups, &tuples.batch, last_attempt).await?;
+    let folded = folder.fold(&Column::nulls(folder.ty, windows.len()), &groups, &tuples.batch, blame).await?;
     failures.extend(folded.failures.into_iter().map(|(row, fault)| (groups[row as usize], fault)));
     Ok(folded.accumulators)
 }

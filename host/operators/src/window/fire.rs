@@ -14,7 +14,7 @@ use super::{
     progress::{END_OF_INPUT, Progress, Recorder},
     shelf::{self, ENTRY_BYTES, Shelf, Write},
 };
-use crate::plugin;
+use crate::blame::Blame;
 
 const MAX_WINDOWS_PER_KEY: usize = 4096;
 
@@ -47,7 +47,7 @@ impl Windowing {
             };
             // A failure is reported against a timer, which must then stand for one window alone.
             self.windows_per_key = 1;
-            if !plugin::is_final(trouble, true) || items.is_sorted_by(|a, b| a < b) {
+            if !Blame::LastAttempt.settles(trouble) || items.is_sorted_by(|a, b| a < b) {
                 return fired;
             }
             if trouble.kind == FaultKind::Crashed {
@@ -69,8 +69,8 @@ impl Windowing {
                 Measure::ProcessingTime | Measure::EventTime => timer.at.max(now.unwrap_or(timer.at)),
             };
             let shelf = Shelf::new(keyed, self.first_state, key);
-            let (folder, last_attempt) = (self.content.incremental(), call.last_attempt);
-            let mut closer = Closer { shelf, progress, folder, last_attempt };
+            let (folder, blame) = (self.content.incremental(), Blame::of_timers(call));
+            let mut closer = Closer { shelf, progress, folder, blame };
             let mut windows = 0;
             loop {
                 let due = |closer: &Closer| closer.progress.due.filter(|&due| due <= clock);
@@ -108,14 +108,14 @@ impl Windowing {
                 output.times = output.parents.iter().map(|&window| ready[window as usize].bounds.end - 1).collect();
             }
             output.parents.iter_mut().for_each(|parent| *parent = steps[step_of[*parent as usize]].item);
-            output.anchors = Anchors::Parents;
+            output.anchors = Anchors::Own;
         }
 
         let mut done = step_of.get(effects.consumed).copied().unwrap_or(steps.len());
         let mut to_retry = None;
         for (window, fault) in std::mem::take(&mut effects.failures) {
             let index = step_of[window as usize];
-            if plugin::is_final(&fault, call.last_attempt) {
+            if Blame::of_timers(&call).settles(&fault) {
                 steps[index].closed.iter_mut().for_each(|closed| closed.contents = Err(fault.clone()));
             } else {
                 done = steps.partition_point(|step| step.item < steps[index].item);

@@ -13,10 +13,10 @@ use super::shelf::{decode, encode};
 pub const END_OF_INPUT: i64 = 253_402_300_799_000_000;
 
 /// A bolt's own timers have lower tags.
-const FIRST_TAG: u64 = 1 << 32;
+const TAG: u64 = 1 << 32;
 
 pub fn is_window_timer(timer: &Timer) -> bool {
-    timer.tag >= FIRST_TAG
+    timer.tag == TAG
 }
 
 /// Part of the stored format. Its times are positions in a window by count.
@@ -32,8 +32,7 @@ pub struct Progress {
     pub sealed: i64,
     pub stacks: Stacks,
     pub session: Option<Session>,
-    /// The time and tag of its timer.
-    timer: Option<(i64, u64)>,
+    timer: Option<i64>,
 }
 
 /// See [`super::sliding`].
@@ -110,19 +109,17 @@ impl Recorder {
         }
     }
 
-    fn write_timer(&mut self, key: u32, timer: Option<(i64, u64)>, set: bool) {
+    fn write_timer(&mut self, key: u32, at: Option<i64>, set: bool) {
         let domain = if self.measure == Measure::EventTime { TimeDomain::Event } else { TimeDomain::Processing };
-        self.timers.extend(timer.map(|(at, tag)| TimerWrite { key, timer: Timer { domain, at, tag }, set }));
+        self.timers.extend(at.map(|at| TimerWrite { key, timer: Timer { domain, at, tag: TAG }, set }));
     }
 
     /// `renew` sets the timer again even if its time is the same, for when it has fired.
     pub fn record(&mut self, key: u32, mut progress: Progress, stored: &Column, renew: bool) -> Result<(), Fault> {
         let next = self.next_timer(&progress);
-        if renew || next != progress.timer.map(|(at, _)| at) {
-            // The tag alternates, so that the new timer is never the one that the engine is removing.
-            let tag = progress.timer.map_or(FIRST_TAG, |(_, tag)| tag ^ 1);
+        if renew || next != progress.timer {
             self.write_timer(key, progress.timer, false);
-            progress.timer = next.map(|at| (at, tag));
+            progress.timer = next;
             self.write_timer(key, progress.timer, true);
         }
         let is_needed = progress.due.is_some() || self.measure == Measure::Count;

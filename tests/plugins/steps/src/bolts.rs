@@ -1,0 +1,61 @@
+//! A function, and a bolt that takes windows.
+
+use arashi_sdk::prelude::*;
+
+use crate::Number;
+
+#[derive(Tuple)]
+struct Counted {
+    d: i64,
+}
+
+/// Emits each number from 0 that is less than its input.
+pub struct CountTo(Stream<Counted>);
+
+impl Bolt for CountTo {
+    type Input<'a> = Number;
+
+    fn new(setup: &mut Setup) -> Result<Self> {
+        Ok(Self(setup.stream("default")))
+    }
+
+    fn execute(&mut self, input: Number, _: &Context) -> Result {
+        (0..input.get()).for_each(|d| self.0.emit(Counted { d }));
+        Ok(())
+    }
+}
+
+#[derive(Tuple)]
+struct Listed {
+    start: i64,
+    end: i64,
+    numbers: String,
+    /// How many windows its key has had.
+    nth: i64,
+}
+
+pub struct List {
+    out: Stream<Listed>,
+    windows: ValueState<i64>,
+}
+
+impl WindowBolt for List {
+    type Input<'a> = Number;
+
+    fn new(setup: &mut Setup) -> Result<Self> {
+        Ok(Self { out: setup.stream("default"), windows: setup.value("windows") })
+    }
+
+    fn execute(&mut self, window: Window<Number>, _: &Context) -> Result {
+        let nth = self.windows.get().unwrap_or(0) + 1;
+        self.windows.set(nth);
+        let numbers: Vec<_> = window.tuples().iter().map(|number| number.get().to_string()).collect();
+        self.out.emit(Listed {
+            start: window.bounds().start,
+            end: window.bounds().end,
+            numbers: numbers.join(" "),
+            nth,
+        });
+        Ok(())
+    }
+}
