@@ -24,7 +24,7 @@ pub fn explain(who: &str, error: &wasmtime::Error, panic: Option<Panic>) -> Faul
     if let Some(fault) = error.downcast_ref::<Fault>() {
         return fault.clone();
     }
-    Fault::crashed(shorten(format!("`{who}` {}", cause(error, panic)), MAX_MESSAGE_BYTES))
+    Fault::crashed(shorten(format!("{who} {}", cause(error, panic)), MAX_MESSAGE_BYTES))
 }
 
 fn cause(error: &wasmtime::Error, panic: Option<Panic>) -> String {

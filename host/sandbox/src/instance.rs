@@ -32,7 +32,7 @@ pub struct Code {
 }
 
 pub struct Instance {
-    /// What messages call it: `PLUGIN/EXPORT`.
+    /// The subject of its messages, such as `` `words/split` ``.
     who: String,
     store: Store<Context>,
     exports: component::Instance,
@@ -74,7 +74,7 @@ impl Instance {
             None => format!("does not export `{name}` of the interface `{interface}`"),
         };
         let problem = shorten(problem, MAX_MESSAGE_BYTES);
-        Err(Fault::fatal(format!("`{}` {problem}; build it against Arashi's WIT", self.who)))
+        Err(Fault::fatal(format!("{} {problem}; build it against Arashi's WIT", self.who)))
     }
 
     pub fn is_broken(&self) -> bool {
@@ -91,7 +91,7 @@ impl Instance {
         R: Lift + 'static,
     {
         if std::mem::replace(&mut self.is_broken, true) {
-            return Err(Fault::crashed(format!("`{}` needs a new instance, as its last call was cut short", self.who)));
+            return Err(Fault::crashed(format!("{} needs a new instance, as its last call was cut short", self.who)));
         }
         self.store.set_epoch_deadline(TICKS_PER_SLICE);
         let returned = run(&self.ticker, &self.deadline, function.call_async(&mut self.store, parameters)).await;
@@ -112,7 +112,7 @@ impl Instance {
 
     /// No retry can mend a plugin that breaks the rules.
     pub fn blame(&self, violation: Violation) -> Fault {
-        Fault::fatal(format!("`{}` broke the plugin contract: {violation}; this is a bug in the plugin", self.who))
+        Fault::fatal(format!("{} broke the plugin contract: {violation}; this is a bug in the plugin", self.who))
     }
 }
 
@@ -141,7 +141,7 @@ mod tests {
     }
 
     async fn start(code: &Code, limits: Limits) -> Fault {
-        Instance::new(code, "mine".to_owned(), limits, Surroundings::bare("mine")).await.err().unwrap()
+        Instance::new(code, "`mine`".to_owned(), limits, Surroundings::bare("mine")).await.err().unwrap()
     }
 
     #[tokio::test]
@@ -150,7 +150,7 @@ mod tests {
         let overdue = start(&code, Limits { call_time: Duration::from_millis(20), ..Limits::default() }).await;
         assert!(overdue.message.starts_with("`mine` ran past its call time of 20ms"), "{overdue}");
         let too_large = start(&code, Limits { memory_bytes: 1 << 20, ..Limits::default() }).await;
-        assert!(too_large.message.starts_with("`mine` went over its memory limit of 1 MiB"), "{too_large}");
+        assert!(too_large.message.starts_with("`mine` cannot start within its memory limit of 1 MiB"), "{too_large}");
     }
 
     /// The test's runtime has one thread.

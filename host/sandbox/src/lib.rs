@@ -22,4 +22,4 @@ mod wit;
 pub use componentize::componentize;
 pub use export::Export;
 pub use plugin::{DescribeError, Entry, Plugin};
-pub use sandbox::{LoadError, MAX_COMPONENT_BYTES, Refusal, Sandbox};
+pub use sandbox::{LoadError, MAX_COMPONENT_BYTES, Sandbox};

@@ -9,8 +9,12 @@ const MAX_TABLES: usize = 64;
 const MAX_MEMORIES: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
-#[error("went over its memory limit of {}; look for a leak, or raise `limits.memory`", size(*.0))]
-pub struct OutOfMemory(usize);
+pub enum OutOfMemory {
+    #[error("cannot start within its memory limit of {}; raise `limits.memory`", size(*.0))]
+    AtStart(usize),
+    #[error("went over its memory limit of {}; look for a leak, or raise `limits.memory`", size(*.0))]
+    Later(usize),
+}
 
 pub struct MemoryLimit {
     limit: usize,
@@ -23,9 +27,10 @@ impl MemoryLimit {
     }
 
     /// A refusal traps at once. Left to the plugin, it would end as a trap that gives no reason.
-    fn charge(&mut self, bytes: usize, can_grow: bool) -> wasmtime::Result<bool> {
+    fn charge(&mut self, current: usize, bytes: usize, can_grow: bool) -> wasmtime::Result<bool> {
         if bytes > self.limit - self.used {
-            return Err(OutOfMemory(self.limit).into());
+            let error = if current == 0 { OutOfMemory::AtStart } else { OutOfMemory::Later };
+            return Err(error(self.limit).into());
         }
         if can_grow {
             self.used += bytes;
@@ -36,12 +41,12 @@ impl MemoryLimit {
 
 impl ResourceLimiter for MemoryLimit {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
-        self.charge(desired.saturating_sub(current), maximum.is_none_or(|maximum| desired <= maximum))
+        self.charge(current, desired.saturating_sub(current), maximum.is_none_or(|maximum| desired <= maximum))
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
         let bytes = desired.saturating_sub(current).saturating_mul(size_of::<usize>());
-        self.charge(bytes, maximum.is_none_or(|maximum| desired <= maximum))
+        self.charge(current, bytes, maximum.is_none_or(|maximum| desired <= maximum))
     }
 
     fn instances(&self) -> usize {

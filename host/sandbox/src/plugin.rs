@@ -14,6 +14,9 @@ use crate::{
     wit::catalog,
 };
 
+/// Whoever asks the catalog a question names the plugin when reporting the answer.
+const IT: &str = "it";
+
 /// One spout, bolt, aggregator or sink that a plugin offers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
@@ -42,7 +45,7 @@ pub struct Plugin {
 impl Plugin {
     pub(crate) fn new(name: &str, code: Code) -> Result<Self, Fault> {
         let entries = block_on::<_, Fault>(async {
-            let mut instance = Instance::new(&code, name.into(), Limits::default(), Surroundings::bare(name)).await?;
+            let mut instance = Instance::new(&code, IT.to_owned(), Limits::default(), Surroundings::bare(name)).await?;
             let entries = instance.function::<(), _>("catalog", "entries")?;
             check::entries(instance.call(entries, ()).await?).map_err(|violation| instance.blame(violation))
         })?;
@@ -57,8 +60,7 @@ impl Plugin {
     pub fn describe(&self, export: &str, config: &Value, limits: Limits) -> Result<Description, DescribeError> {
         let kind = self.entries.iter().find(|entry| entry.name == export).ok_or(DescribeError::NoSuchExport)?.kind;
         block_on(async {
-            let who = format!("{}/{export}", self.name);
-            let mut instance = Instance::new(&self.code, who, limits, Surroundings::bare(&self.name)).await?;
+            let mut instance = Instance::new(&self.code, IT.to_owned(), limits, Surroundings::bare(&self.name)).await?;
             kinds::probe(&mut instance, kind)?;
             let describe = instance.function("catalog", "describe")?;
             let answer: Result<catalog::Description, String> =
@@ -71,7 +73,7 @@ impl Plugin {
     /// `description` is what [`Plugin::describe`] gave for this export and config.
     pub fn export(&self, export: &str, config: &Value, description: Description, limits: Limits) -> Export {
         Export {
-            who: format!("{}/{export}", self.name),
+            who: format!("`{}/{export}`", self.name),
             code: self.code.clone(),
             name: export.to_owned(),
             config: config_text(config),

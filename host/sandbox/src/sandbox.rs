@@ -20,28 +20,22 @@ use crate::{
 
 pub const MAX_COMPONENT_BYTES: usize = 128 << 20;
 
+/// Its message follows one that names the plugin.
 #[derive(Debug, thiserror::Error)]
-#[error("plugin `{plugin}` {refusal}")]
-pub struct LoadError {
-    pub plugin: String,
-    pub refusal: Refusal,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Refusal {
-    #[error("is larger than the limit of {} MiB; build it optimised and without debug information", MAX_COMPONENT_BYTES >> 20)]
+pub enum LoadError {
+    #[error("it is larger than the limit of {} MiB; build it optimised and without debug information", MAX_COMPONENT_BYTES >> 20)]
     TooLarge,
-    #[error("is not a WebAssembly file; give a plugin's source folder, or the .wasm that `arashi build` makes")]
+    #[error("it is not a WebAssembly file; give a plugin's source folder, or the .wasm that `arashi build` makes")]
     NotWasm,
-    #[error("is a core WebAssembly module, not a component; make one with `arashi build`")]
+    #[error("it is a core WebAssembly module, not a component; make one with `arashi build`")]
     CoreModule,
-    #[error("is not a valid WebAssembly component: {0}")]
+    #[error("it is not a valid WebAssembly component: {0}")]
     Invalid(String),
-    #[error("is not an Arashi plugin: it does not export the interface `{}`; {exports}", wit::interface("catalog"))]
+    #[error("it is not an Arashi plugin: it does not export the interface `{}`; {exports}", wit::interface("catalog"))]
     WrongInterface { exports: String },
-    #[error("needs an import that Arashi does not offer (it has `arashi:plugin` 1 and WASI 0.2 without HTTP): {0}")]
+    #[error("it needs an import that Arashi does not offer (it has `arashi:plugin` 1 and WASI 0.2 without HTTP): {0}")]
     Imports(String),
-    #[error("could not list its exports: {0}")]
+    #[error("it could not list its exports: {0}")]
     Catalog(Fault),
 }
 
@@ -61,37 +55,36 @@ impl Sandbox {
         Ok(Self { linker, ticker: Arc::new(Ticker::start(engine)?), cache: cache_dir.map(Cache::new) })
     }
 
-    /// Blocks while it compiles. `name` is what messages call the plugin.
+    /// Blocks while it compiles. `name` is what the faults of its tasks call the plugin.
     pub fn load(&self, name: &str, bytes: &[u8]) -> Result<Plugin, LoadError> {
-        let load = || Plugin::new(name, self.link(&self.compile(bytes)?)?).map_err(Refusal::Catalog);
-        load().map_err(|refusal| LoadError { plugin: name.to_owned(), refusal })
+        Plugin::new(name, self.link(&self.compile(bytes)?)?).map_err(LoadError::Catalog)
     }
 
-    fn compile(&self, bytes: &[u8]) -> Result<Component, Refusal> {
+    fn compile(&self, bytes: &[u8]) -> Result<Component, LoadError> {
         match bytes {
-            _ if bytes.len() > MAX_COMPONENT_BYTES => return Err(Refusal::TooLarge),
-            [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => return Err(Refusal::CoreModule),
+            _ if bytes.len() > MAX_COMPONENT_BYTES => return Err(LoadError::TooLarge),
+            [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => return Err(LoadError::CoreModule),
             [0, b'a', b's', b'm', ..] => {}
-            _ => return Err(Refusal::NotWasm),
+            _ => return Err(LoadError::NotWasm),
         }
         let engine = self.linker.engine();
         let compiled = match &self.cache {
             Some(cache) => cache.get_or_compile(engine, bytes),
             None => Component::from_binary(engine, bytes),
         };
-        compiled.map_err(|error| Refusal::Invalid(explain(&error)))
+        compiled.map_err(|error| LoadError::Invalid(explain(&error)))
     }
 
-    fn link(&self, component: &Component) -> Result<Code, Refusal> {
+    fn link(&self, component: &Component) -> Result<Code, LoadError> {
         if component.get_export_index(None, wit::interface("catalog").as_str()).is_none() {
             let ty = component.component_type();
             let names: Vec<_> = ty.exports(self.linker.engine()).take(8).map(|(name, _)| format!("`{name}`")).collect();
             let exports = if names.is_empty() { "nothing".to_owned() } else { names.join(", ") };
-            return Err(Refusal::WrongInterface {
+            return Err(LoadError::WrongInterface {
                 exports: shorten(format!("it exports {exports}"), MAX_MESSAGE_BYTES),
             });
         }
-        let linked = self.linker.instantiate_pre(component).map_err(|error| Refusal::Imports(explain(&error)))?;
+        let linked = self.linker.instantiate_pre(component).map_err(|error| LoadError::Imports(explain(&error)))?;
         Ok(Code { linked, ticker: self.ticker.clone() })
     }
 }
@@ -113,19 +106,17 @@ pub(crate) mod tests {
         Code { linked, ticker: sandbox.ticker }
     }
 
-    fn refusal(bytes: &[u8]) -> Refusal {
-        let error = Sandbox::new(None).unwrap().load("mine", bytes).err().unwrap();
-        assert!(error.to_string().starts_with("plugin `mine` "), "{error}");
-        error.refusal
+    fn refusal(bytes: &[u8]) -> LoadError {
+        Sandbox::new(None).unwrap().load("mine", bytes).err().unwrap()
     }
 
     #[test]
     fn each_wrong_file_gets_its_own_refusal() {
-        assert!(matches!(refusal(b""), Refusal::NotWasm));
-        assert!(matches!(refusal(b"(component)"), Refusal::NotWasm));
-        assert!(matches!(refusal(b"\0asm\x01\0\0\0"), Refusal::CoreModule));
-        assert!(matches!(refusal(b"\0asm\x0d\0\x01\0\x01\x7f"), Refusal::Invalid(_)));
-        assert!(matches!(refusal(EMPTY_COMPONENT), Refusal::WrongInterface { .. }));
-        assert!(matches!(refusal(&vec![0; MAX_COMPONENT_BYTES + 1]), Refusal::TooLarge));
+        assert!(matches!(refusal(b""), LoadError::NotWasm));
+        assert!(matches!(refusal(b"(component)"), LoadError::NotWasm));
+        assert!(matches!(refusal(b"\0asm\x01\0\0\0"), LoadError::CoreModule));
+        assert!(matches!(refusal(b"\0asm\x0d\0\x01\0\x01\x7f"), LoadError::Invalid(_)));
+        assert!(matches!(refusal(EMPTY_COMPONENT), LoadError::WrongInterface { .. }));
+        assert!(matches!(refusal(&vec![0; MAX_COMPONENT_BYTES + 1]), LoadError::TooLarge));
     }
 }
