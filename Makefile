@@ -10,12 +10,16 @@ TEXT := LICENSE
 export CARGO_TARGET_DIR := $(CURDIR)/target
 SHELL := bash -o pipefail
 
-.PHONY: build demo test test-all bench lint format
+.PHONY: build plugins demo test test-all bench lint format
 
 # Leaves target/release/arashi. With --examples, cargo picks features as it does for tests.
 build:
 	@command -v cargo >/dev/null || { echo 'Arashi needs Rust 1.95 or later: see https://rustup.rs' >&2; exit 1; }
 	cargo build $(WHOLE) --bins --examples
+
+# Any run builds the plugins that it needs. Tests should not spend their time limits waiting for that.
+plugins: build
+	@for manifest in $(PLUGIN_WORKSPACES:%=%/*/Cargo.toml); do "$(ARASHI)" build "$${manifest%/*}" >/dev/null || exit; done
 
 demo: build
 	@"$(ARASHI)" build plugins/words >/dev/null
@@ -27,11 +31,11 @@ demo: build
 	target/release/arashi run plugins/words/trident-word-count.yaml --set cycles=218 --query 'words=cat the dog jumped'
 
 # Needs nothing but Rust.
-test: build
+test: plugins
 	cargo test $(WHOLE) --no-fail-fast
 
 # Adds the tests that take long, or need the program `bible` (Debian's bible-kjv).
-test-all: build
+test-all: plugins
 	cargo test $(WHOLE) --no-fail-fast -- --include-ignored
 
 bench: build
