@@ -17,7 +17,7 @@ pub struct ValueState<V>(Rc<Values<V>>);
 
 impl<V: Stored> ValueState<V> {
     pub(crate) fn new(state: u32, name: String, cursor: Rc<Cursor>) -> (Self, Rc<dyn Journal>) {
-        let slots = RefCell::new(Slots { by_key: Vec::new(), writer: NONE, before: Slot::EMPTY });
+        let slots = RefCell::new(Slots::empty());
         let values = Rc::new(Values { state, name, cursor, slots });
         (Self(values.clone()), values)
     }
@@ -26,7 +26,7 @@ impl<V: Stored> ValueState<V> {
     #[inline]
     #[track_caller]
     pub fn get(&self) -> Option<V> {
-        self.0.slots.borrow().by_key[self.0.cursor.key() as usize].value.clone()
+        self.0.slots.borrow().values[self.0.cursor.key() as usize].clone()
     }
 
     /// Replaces the value.
@@ -54,12 +54,14 @@ impl<V: Stored> ValueState<V> {
     #[track_caller]
     fn write(&self, value: Option<V>) {
         let Values { cursor, slots, .. } = &*self.0;
-        let (item, key) = (cursor.item.get(), cursor.key());
+        let (item, key) = (cursor.item.get(), cursor.key() as usize);
         let slots = &mut *slots.borrow_mut();
-        let before = mem::replace(&mut slots.by_key[key as usize], Slot { value, is_written: true });
         if slots.writer != item {
-            (slots.writer, slots.before) = (item, before);
+            slots.writer = item;
+            slots.value_before = slots.values[key].take();
+            slots.was_written = mem::replace(&mut slots.is_written[key], true);
         }
+        slots.values[key] = value;
     }
 }
 
@@ -70,50 +72,49 @@ struct Values<V> {
     slots: RefCell<Slots<V>>,
 }
 
+/// The vectors have an entry for each of the call's keys.
 struct Slots<V> {
-    by_key: Vec<Slot<V>>,
-    /// The last item that wrote. It has only one key, so one slot is all that undoing it takes.
+    values: Vec<Option<V>>,
+    is_written: Vec<bool>,
+    /// The last item that wrote. It has only one key, so undoing it takes only what that key had before.
     writer: u32,
-    before: Slot<V>,
+    value_before: Option<V>,
+    was_written: bool,
 }
 
-struct Slot<V> {
-    value: Option<V>,
-    is_written: bool,
-}
-
-impl<V> Slot<V> {
-    const EMPTY: Self = Self { value: None, is_written: false };
+impl<V> Slots<V> {
+    fn empty() -> Self {
+        Self { values: Vec::new(), is_written: Vec::new(), writer: NONE, value_before: None, was_written: false }
+    }
 }
 
 impl<V: Stored> Journal for Values<V> {
     fn begin(&self, keys: Option<&bolt::Keys>) -> Result {
         let Some(keys) = keys else { return Ok(()) };
         let (column, rows) = (&keys.values[self.state as usize], keys.distinct.rows as usize);
-        let by_key = &mut self.slots.borrow_mut().by_key;
-        by_key.reserve(rows);
+        let mut values = Vec::with_capacity(rows);
         for row in 0..rows {
-            by_key.push(Slot { value: read_stored(&self.name, column, row)?, is_written: false });
+            values.push(read_stored(&self.name, column, row)?);
         }
+        self.slots.replace(Slots { values, is_written: vec![false; rows], ..Slots::empty() });
         Ok(())
     }
 
     fn undo(&self, item: u32) {
         let slots = &mut *self.slots.borrow_mut();
         if slots.writer == item {
-            slots.by_key[self.cursor.key() as usize] = mem::replace(&mut slots.before, Slot::EMPTY);
+            let key = self.cursor.key() as usize;
+            (slots.values[key], slots.is_written[key]) = (slots.value_before.take(), slots.was_written);
         }
     }
 
     fn end(&self, effects: &mut bolt::Effects) {
-        let slots = &mut *self.slots.borrow_mut();
-        let mut keys = Vec::with_capacity(slots.by_key.len());
-        keys.extend((0..).zip(&slots.by_key).filter(|(_, slot)| slot.is_written).map(|(key, _): (u32, _)| key));
+        let Slots { values, is_written, .. } = self.slots.replace(Slots::empty());
+        let mut keys = Vec::with_capacity(values.len());
+        keys.extend((0..).zip(is_written).filter_map(|(key, is_written)| is_written.then_some::<u32>(key)));
         if !keys.is_empty() {
-            let values = ColumnBuilder::collect(keys.iter().map(|&key| slots.by_key[key as usize].value.as_ref()));
+            let values = ColumnBuilder::collect(keys.iter().map(|&key| values[key as usize].as_ref()));
             effects.values.push(bolt::ValueWrites { state: self.state, keys, values });
         }
-        slots.by_key.clear();
-        (slots.writer, slots.before) = (NONE, Slot::EMPTY);
     }
 }
