@@ -35,8 +35,8 @@ test: plugins
 	cargo test $(WHOLE) --no-fail-fast
 
 # Adds the tests that take long, or need the program `bible` (Debian's bible-kjv).
-test-all: plugins
-	cargo test $(WHOLE) --no-fail-fast -- --include-ignored
+test-all: test
+	cargo test $(WHOLE) --no-fail-fast --tests -- --ignored
 
 bench: build
 	target/release/arashi-bench $(ARGS)
