@@ -4,7 +4,7 @@ use std::io::Write;
 
 use arashi_tests::*;
 
-/// Acks follow commits. So once a tuple sent now to `stdin`, in the spout `marker`, is acked, so is all that was due.
+/// Gives an ack that should not come its chance: two tuples of the spout `marker` are sent and acked meanwhile.
 fn settle(run: &Running) -> Status {
     for _ in 0..2 {
         let acked = run.status().count("marker", "acked");

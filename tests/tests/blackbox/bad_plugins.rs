@@ -91,11 +91,12 @@ fn malformed_columns_halt_the_topology() {
         ("json-that-does-not-parse", "field `document`"),
         ("missing-column", "3 columns for 4 fields"),
         ("extra-column", "5 columns for 4 fields"),
-        ("huge-row-count", "4294967295"),
     ] {
         assert_halts(&spout(&dir, flaw), cause);
         assert_halts(&bolt(&dir, "bolt", flaw), cause);
     }
+    assert_halts(&spout(&dir, "huge-row-count"), "4294967295 rows");
+    assert_halts(&bolt(&dir, "bolt", "huge-row-count"), "field `word`");
 }
 
 #[test]

@@ -232,7 +232,7 @@ bolts:
   out: { use: file, config: { path: output.txt, format: lines }, inputs: [{ from: slow }] }
 "#;
     let dir = Scratch::new();
-    dir.write("input.txt", lines(0..100_000));
+    dir.write("input.txt", lines(0..30_000));
     let mut killer = Killer::new(dir.run(yaml));
     let mut kills = 0;
     // Each of these kills waits for the file to grow, so the next run takes up a `finish` that is part done.

@@ -1,8 +1,10 @@
-//! The four kinds of error, dead letters, and the halt on a streak of them.
+//! The four kinds of error, and dead letters.
+
+use std::collections::BTreeSet;
 
 use arashi_tests::*;
 
-const STUMBLE: &str = r#"
+pub const STUMBLE: &str = r#"
 name: errors
 guarantee: ${guarantee}
 dead-letter-streak: 20
@@ -18,14 +20,14 @@ bolts:
   out: { use: file, config: { path: output.jsonl }, inputs: [{ from: check }] }
 "#;
 
-fn stumble(dir: &Scratch, guarantee: &str, input: &str) -> Invocation {
+pub fn stumble(dir: &Scratch, guarantee: &str, input: &str) -> Invocation {
     dir.write("input.txt", input);
     dir.run(STUMBLE).set("guarantee", guarantee).dead_letters()
 }
 
 /// Each line has the count that the bolt's state held after it. A gap would be a failure that was not undone.
 #[track_caller]
-fn assert_passed(dir: &Scratch, expected: &[&str], context: &str) {
+pub fn assert_passed(dir: &Scratch, expected: &[&str], context: &str) {
     let rows = dir.rows("output.jsonl");
     assert_eq!(rows.texts("line"), expected, "{context}");
     assert_eq!(rows.ints("total"), Vec::from_iter(1..=expected.len() as i64), "{context}");
@@ -114,46 +116,15 @@ fn a_fatal_error_halts_and_a_mended_run_goes_on() {
 }
 
 #[test]
-fn a_streak_of_dead_letters_halts_with_the_streak_uncommitted() {
-    let streak = Vec::from_iter((0..500).map(|number| format!("invalid #{number}")));
+fn retries_back_off() {
     for guarantee in ["at-least-once", "exactly-once"] {
         let dir = Scratch::new();
-        let command = stumble(&dir, guarantee, "a\n").durable();
-        command.output().succeeds();
-        dir.append("input.txt", lines(&streak));
-        let summary = command.output().exits(1).summary();
-        let reason = summary["reason"].as_str().unwrap();
-        assert!(["check", "20", "stumbled on invalid"].iter().all(|text| reason.contains(text)), "{reason}");
-
-        command.set("mended", true).output().succeeds();
-        let expected = Vec::from_iter(["a"].into_iter().chain(streak.iter().map(String::as_str)));
-        assert_passed(&dir, &expected, guarantee);
-        assert_eq!(dir.dead_letters().len(), 0, "{guarantee}");
-    }
-}
-
-#[test]
-fn a_slow_streak_stays_uncommitted_however_many_commits_are_due() {
-    for guarantee in ["at-least-once", "exactly-once"] {
-        let dir = Scratch::new();
-        dir.write("input.txt", "retry\n".repeat(100));
-        let yaml = STUMBLE.replace("streak: 20", "streak: 8\nmax-attempts: 2\ncommit-interval: 1ms");
-        let command = dir.run(&yaml).set("guarantee", guarantee).durable().dead_letters();
-        command.output().exits(1);
-        command.set("mended", true).output().succeeds();
-        assert_passed(&dir, &["retry"; 100], guarantee);
-        assert_eq!(dir.dead_letters().len(), 0, "{guarantee}");
-    }
-}
-
-#[test]
-fn one_success_ends_a_streak() {
-    for guarantee in GUARANTEES {
-        let dir = Scratch::new();
-        let input = ("invalid\n".repeat(19) + "fine\n").repeat(10);
-        let summary = stumble(&dir, guarantee, &input).output().exits(3).summary();
-        assert_passed(&dir, &["fine"; 10], guarantee);
-        assert_eq!(summary.counts("check", ["dead_letters", "dropped"]).iter().sum::<u64>(), 190, "{guarantee}");
+        dir.write("input.txt", "retry 5\n");
+        let run = dir.run(&format!("{STUMBLE}max-attempts: 6\n")).set("guarantee", guarantee);
+        let seconds = run.output().succeeds().summary()["seconds"].as_f64().unwrap();
+        assert_passed(&dir, &["retry 5"], guarantee);
+        // The first pause is 20 ms, and each is twice the last.
+        assert!(seconds >= 0.62, "{guarantee}: five retries took {seconds} s");
     }
 }
 
@@ -218,8 +189,7 @@ bolts:
     let tried = run.kill().logged("wrote: ");
     let delivered = dir.run(yaml).set("outages", 4).durable().output().succeeds().logged("wrote: ");
 
-    let writes = std::collections::BTreeSet::from_iter(tried.iter().chain(&delivered));
-    let (lines, ids): (Vec<_>, std::collections::BTreeSet<_>) =
-        writes.iter().map(|write| write.split_once(" as ").unwrap()).unzip();
+    let writes = BTreeSet::from_iter(tried.iter().chain(&delivered));
+    let (lines, ids): (Vec<_>, BTreeSet<_>) = writes.iter().map(|write| write.split_once(" as ").unwrap()).unzip();
     assert_eq!((lines, ids.len()), (vec!["a", "b", "c"], 3), "{writes:?}");
 }

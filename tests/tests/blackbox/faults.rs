@@ -8,14 +8,16 @@ fn misbehave(dir: &Scratch, guarantee: &str, action: &str) -> Invocation {
     dir.run_file(topology("faulty")).set("guarantee", guarantee).set("action", action).dead_letters()
 }
 
-fn around_boom() -> String {
-    lines(1..700) + "boom\n" + &lines(701..=1000)
+fn boom_on_line(number: usize) -> String {
+    lines(1..number) + "boom\n" + &lines(number + 1..=1000)
 }
 
 /// Every other line comes out once, and `boom` is given up on for a reason that has each of `texts`.
 #[track_caller]
 fn assert_boom_alone_is_lost(guarantee: &str, action: &str, texts: &[&str]) {
-    let (dir, input) = (Scratch::new(), around_boom());
+    // Batches start small. A spinner comes early, because each halving costs it a whole call time.
+    let number = if action == "spin" { 3 } else { 700 };
+    let (dir, input) = (Scratch::new(), boom_on_line(number));
     let ended = misbehave(&dir, guarantee, action).feed(&input).exits(3);
     let expected = Vec::from_iter(input.lines().filter(|line| *line != "boom"));
     assert!(ended.rows().texts("line") == expected, "{guarantee}: lines were lost, repeated or reordered{ended}");
@@ -30,7 +32,7 @@ fn assert_boom_alone_is_lost(guarantee: &str, action: &str, texts: &[&str]) {
     assert_eq!((given_up, letters.len()), ([1, 0], 1), "{guarantee}");
     let letter = &letters[0];
     assert_eq!(letter["values"], json!({"line": "boom"}), "{guarantee}");
-    assert_eq!([&letter["component"], &letter["origin"]["place"]], ["risky", "line 700"], "{guarantee}");
+    assert_eq!([&letter["component"], &letter["origin"]["place"]], ["risky", &format!("line {number}")], "{guarantee}");
     assert_eq!(letter["attempts"], 3, "{guarantee}");
     assert!(texts.iter().all(|text| letter["reason"].as_str().unwrap().contains(text)), "{guarantee}: {letter}");
 }
@@ -83,8 +85,8 @@ fn a_forgotten_tuple_times_out_alone() {
 fn a_flood_of_logs_or_a_leak_costs_no_tuple() {
     for action in ["flood", "leak"] {
         for guarantee in GUARANTEES {
-            let ended = misbehave(&Scratch::new(), guarantee, action).feed(around_boom()).succeeds();
-            assert_eq!(lines(ended.rows().texts("line")), around_boom(), "{action}, {guarantee}");
+            let ended = misbehave(&Scratch::new(), guarantee, action).feed(boom_on_line(700)).succeeds();
+            assert_eq!(lines(ended.rows().texts("line")), boom_on_line(700), "{action}, {guarantee}");
             assert_eq!(ended.summary().count("risky", "log_lines_left_out") > 0, action == "flood", "{guarantee}");
         }
     }
@@ -185,13 +187,22 @@ const AN_HOUR_IN_MICROS: u64 = 3_600_000_000;
 fn more_spinners_than_cores_stall_neither_status_nor_a_healthy_branch_nor_a_stop() {
     let dir = Scratch::new();
     let command = dir.run(SPINNERS).set("spinners", spinners()).set("call-time", "1h");
-    let run = command.set("open-micros", AN_HOUR_IN_MICROS).args(["--grace", "100ms"]).listen().spawn();
+    let run = command.args(["--grace", "100ms"]).listen().spawn();
     run.wait_for_count("booms", "emitted", 1);
     for sent in 1..=3 {
         run.send("fine\n");
         run.wait_for_rows(sent);
     }
     assert_eq!(run.wait_for_count("healthy", "executed", 3).count("spinners", "executed"), 0);
+    assert_eq!(run.stop(Signal::TERM).exits(1).summary()["outcome"], "aborted");
+}
+
+#[test]
+fn a_bolt_that_spins_as_it_opens_stalls_neither_status_nor_a_stop() {
+    let dir = Scratch::new();
+    let command = dir.run(SPINNERS).set("spinners", 1).set("call-time", "1h").set("open-micros", AN_HOUR_IN_MICROS);
+    let run = command.args(["--grace", "100ms"]).listen().spawn();
+    assert_eq!(run.status().count("starter", "executed"), 0);
     assert_eq!(run.stop(Signal::TERM).exits(1).summary()["outcome"], "aborted");
 }
 
@@ -205,7 +216,7 @@ fn each_spinner_is_stopped_at_its_deadline() {
 }
 
 #[test]
-fn a_bolt_that_spins_as_it_opens_halts_the_topology() {
+fn a_bolt_that_spins_as_it_opens_halts_the_topology_at_its_deadline() {
     let dir = Scratch::new();
     let run = dir.run(SPINNERS).set("spinners", 1).set("call-time", "50ms").set("open-micros", AN_HOUR_IN_MICROS);
     let summary = run.output().exits(1).summary();

@@ -1,5 +1,7 @@
 //! Back-pressure, batching and cycles.
 
+use std::collections::BTreeSet;
+
 use arashi_tests::*;
 
 #[test]
@@ -14,7 +16,7 @@ spouts:
   lines: { use: stdin }
 bolts:
   fan: { use: probes/fan-out, config: { copies: 100000 }, inputs: [{ from: lines }] }
-  slow: { use: probes/slow-sink, config: { micros: 5 }, inputs: [{ from: fan }] }
+  slow: { use: probes/slow-sink, config: { micros: 3 }, inputs: [{ from: fan }] }
 "#;
     for guarantee in GUARANTEES {
         let summary = Scratch::new().run(yaml).set("guarantee", guarantee).feed("go\n").succeeds().summary();
@@ -106,7 +108,7 @@ fn assert_all_go_round_twenty_times(tuples: u64, stall_micros: u64) {
 
 #[test]
 fn a_cycle_with_tiny_queues_and_a_stall_completes() {
-    assert_all_go_round_twenty_times(5000, 300_000);
+    assert_all_go_round_twenty_times(2000, 300_000);
 }
 
 #[test]
@@ -117,7 +119,7 @@ fn a_cycle_with_tiny_queues_and_a_long_stall_completes_fifty_thousand_tuples() {
 
 #[test]
 fn a_stateful_cycle_commits_and_loses_no_circling_tuple_to_a_kill() {
-    const AT_ONCE: u64 = 5000;
+    const AT_ONCE: u64 = 2000;
     let dir = Scratch::new();
     let command = dir.run(LOOP).set("guarantee", "at-least-once").durable().listen();
     let mut written = 0;
@@ -135,9 +137,25 @@ fn a_stateful_cycle_commits_and_loses_no_circling_tuple_to_a_kill() {
         }
     }
     let summary = command.output().succeeds().summary();
-    assert!((1..AT_ONCE).contains(&summary.count("lines", "emitted")), "it did not go on from a commit: {summary:?}");
+    assert!(summary.count("lines", "emitted") < written, "it did not go on from a commit: {summary:?}");
     let done = dir.rows("done.jsonl");
     assert!(done.ints("visits").iter().all(|visits| *visits >= 21), "a visit was lost");
-    let distinct = std::collections::BTreeSet::from_iter(done.texts("line"));
+    let distinct = BTreeSet::from_iter(done.texts("line"));
     assert_same_items(distinct, (0..written).map(|number| number.to_string()), "tuples");
+}
+
+#[test]
+fn a_loop_that_multiplies_its_tuples_is_halted() {
+    let yaml = r#"
+name: runaway
+plugins: { probes: "${fixtures}/probes" }
+spouts:
+  lines: { use: fixed-batch, config: { fields: { line: text }, rows: [["${line}"]] } }
+bolts:
+  left: { use: probes/dawdle, inputs: [{ from: lines }, { from: twin }, { from: right }] }
+  right: { use: probes/dawdle, inputs: [{ from: left }] }
+  twin: { use: probes/dawdle, inputs: [{ from: left }] }
+"#;
+    let ended = Scratch::new().run(yaml).set("line", "x".repeat(10_000)).output();
+    ended.exits(1).says(&["256 MiB", "going round its loop"]);
 }

@@ -15,34 +15,79 @@ fn wait_until_full(run: &Running) -> Status {
 }
 
 #[test]
-fn nothing_unsaved_is_acked_and_work_resumes_once_there_is_room() {
+fn nothing_unsaved_is_acked() {
     let yaml = r#"
-name: full
-guarantee: at-least-once
-plugins: { words: "${plugins}/words" }
+name: acks
+guarantee: ${guarantee}
+plugins: { probes: "${fixtures}/probes" }
+spouts:
+  numbers: { use: probes/numbers, config: { count: 1000000000, rows-per-call: 1, pause-millis: 20, listens: true } }
+bolts:
+  out: { use: stdout, inputs: [{ from: numbers }] }
+"#;
+    for guarantee in ["at-least-once", "exactly-once"] {
+        let dir = Scratch::new();
+        let command = dir.run(yaml).set("guarantee", guarantee).durable().listen();
+        let run = command.spawn();
+        run.wait_for_log("heard: ack");
+        limit_files(&run, Some(0));
+        let read = wait_until_full(&run).count("numbers", "emitted");
+        run.wait_for_count("numbers", "emitted", read + 3);
+        let acked = run.kill().logged("heard: ack of ");
+
+        // A saved tuple may be delivered again, but it is not read or replayed, so it is never acked twice.
+        let run = command.spawn();
+        run.wait_for_log("heard: ack");
+        let acked_again = run.kill().logged("heard: ack of ");
+        assert!(acked_again.iter().all(|ack| !acked.contains(ack)), "{guarantee}: {acked:?}, then {acked_again:?}");
+    }
+}
+
+const COUNT: &str = r#"
+name: count
+guarantee: ${guarantee}
+plugins: { probes: "${fixtures}/probes" }
 spouts:
   lines: { use: stdin }
 bolts:
-  count: { use: words/count, inputs: [{ from: lines, fields: [line] }] }
+  count: { use: probes/stumble, inputs: [{ from: lines }] }
   out: { use: stdout, inputs: [{ from: count }] }
 "#;
+
+#[test]
+fn a_commit_waits_for_room_and_then_goes_through_unaided() {
+    for guarantee in GUARANTEES {
+        let dir = Scratch::new();
+        let command = dir.run(COUNT).set("guarantee", guarantee).durable().listen();
+        let run = command.spawn();
+        run.send("word\n");
+        run.wait_for_rows(1);
+
+        limit_files(&run, Some(0));
+        run.send("word\nword\n");
+        wait_until_full(&run);
+        if guarantee == "exactly-once" {
+            assert_eq!(run.rows().len(), 1, "output came before its commit");
+        }
+        limit_files(&run, None);
+        run.wait_for_status("it to wait no longer", |status| status.waiting().is_empty());
+        assert_eq!(run.finish().succeeds().rows().ints("total"), [1, 2, 3], "{guarantee}");
+        assert_eq!(command.feed("word\n").succeeds().rows().ints("total"), [4], "{guarantee}");
+    }
+}
+
+#[test]
+fn dead_letters_wait_for_room_too() {
     let dir = Scratch::new();
-    let command = dir.run(yaml).durable().listen();
-    let run = command.spawn();
+    let run = dir.run(COUNT).set("guarantee", "exactly-once").dead_letters().listen().spawn();
     run.send("word\n");
-    run.wait_for_count("lines", "acked", 1);
-
-    limit_files(&run, Some(0));
-    run.send("word\nword\n");
-    run.wait_for_count("lines", "emitted", 3);
-    let status = wait_until_full(&run);
-    assert_eq!(status.count("lines", "acked"), 1);
-
+    run.wait_for_rows(1);
+    limit_files(&run, Some(50));
+    run.send("invalid\nword\n");
+    wait_until_full(&run);
     limit_files(&run, None);
-    run.wait_for_count("lines", "acked", 3);
-    run.wait_for_status("it to wait no longer", |status| status.waiting().is_empty());
-    assert_eq!(run.kill().rows().ints("count"), [1, 2, 3]);
-    assert_eq!(command.feed("word\n").succeeds().rows().ints("count"), [4]);
+    assert_eq!(run.finish().exits(3).rows().ints("total"), [1, 2]);
+    assert_eq!(dir.dead_letters().texts("reason"), ["stumbled on invalid"]);
 }
 
 const BUSY: &str = r#"

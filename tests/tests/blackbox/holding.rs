@@ -79,18 +79,19 @@ fn tuples_held_by_an_instance_that_dies_are_replayed_without_spending_an_attempt
 }
 
 #[test]
-fn a_tuple_that_is_held_at_a_kill_is_read_again() {
+fn a_tuple_that_is_held_at_a_stop_or_a_kill_is_sent_again_alone() {
     let dir = Scratch::new();
     dir.write("input.txt", "before\nhold x\nafter\n");
     let yaml = HOLD.replace("{ use: stdin }", "{ use: file, config: { path: input.txt } }");
-    let command = dir.run(&yaml).durable().listen();
-    let run = command.spawn();
-    run.wait_for_count("lines", "acked", 2);
-    run.kill();
-
-    let run = command.spawn();
-    run.wait_for_rows(1);
-    assert_eq!(run.kill().rows().texts("line"), ["hold x"]);
+    let command = dir.run(&yaml).durable();
+    let everything = ["before", "hold x", "after"];
+    for (expected, signal) in
+        [(&everything[..], Signal::TERM), (&["hold x"], Signal::KILL), (&["hold x"], Signal::TERM)]
+    {
+        let run = command.spawn();
+        run.wait_for_rows(expected.len());
+        assert_eq!(run.stop(signal).rows().texts("line"), expected);
+    }
 }
 
 #[test]
@@ -158,4 +159,18 @@ fn a_withheld_tuple_alone_times_out_and_the_counters_show_it() {
     assert_eq!(summary.count("lines", "replayed"), 2);
     assert_eq!(summary.count("slow", "executed"), 403);
     assert_eq!(summary.counts("forgetful", ["failed", "dead_letters"]), [3, 1]);
+}
+
+#[test]
+fn a_tuple_left_open_is_sent_again_under_any_other_guarantee() {
+    for guarantee in ["best-effort", "exactly-once"] {
+        let dir = Scratch::new();
+        let run = dir.run(HOLD).durable().spawn();
+        order(&run, "hold x");
+        run.stop(Signal::TERM).succeeds();
+
+        let yaml = HOLD.replace("at-least-once", guarantee).replace("probes/hold", "probes/dawdle");
+        assert_eq!(dir.run(&yaml).durable().output().succeeds().rows().texts("line"), ["hold x"], "{guarantee}");
+        assert_eq!(dir.run(&yaml).durable().output().succeeds().stdout, "", "{guarantee}");
+    }
 }

@@ -1,5 +1,7 @@
 //! No plugin and no input can flood the log.
 
+use std::fs;
+
 use arashi_tests::*;
 
 #[test]
@@ -53,9 +55,23 @@ spouts:
 bolts:
   fragile: { use: probes/stumble, parallelism: 2, inputs: [{ from: lines, grouping: global }] }
 "#;
-    let source = std::fs::read_to_string(repository("tests/plugins/probes/src/failing.rs")).unwrap();
+    let source = fs::read_to_string(repository("tests/plugins/probes/src/failing.rs")).unwrap();
     let place = format!("src/failing.rs:{}:", source.lines().position(|line| line.contains("panic!(")).unwrap() + 1);
     let ended = Scratch::new().on_yaml("run", yaml).feed("panic\n").exits(3);
     let reports = |line: &str| ["stumbled on panic", &place, "fragile[0]"].iter().all(|text| line.contains(text));
     assert!(ended.stderr.lines().any(reports), "{ended}");
+}
+
+#[test]
+fn a_crash_that_a_new_instance_gets_over_is_logged_too() {
+    let yaml = r#"
+name: worn
+plugins: { probes: "${fixtures}/probes" }
+spouts:
+  lines: { use: stdin }
+bolts:
+  leaky: { use: probes/stumble, limits: { memory: 4MiB }, inputs: [{ from: lines }] }
+"#;
+    let ended = Scratch::new().run(yaml).feed("leak\n".repeat(100)).succeeds();
+    assert!(ended.logged("leaky[0]: ").iter().any(|line| line.contains("memory limit of 4 MiB")), "{ended}");
 }

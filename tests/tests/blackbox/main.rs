@@ -24,6 +24,7 @@ mod restarts;
 mod sandbox;
 mod spouts;
 mod state;
+mod streaks;
 mod stopping;
 mod terminal;
 mod ticks;

@@ -43,7 +43,8 @@ fn a_spout_that_traps_is_reopened_where_its_last_call_ended() {
     for guarantee in GUARANTEES {
         let ended = numbers(&Scratch::new(), guarantee, "count: 105, panic-in-call: 3", "").output().succeeds();
         assert_eq!(ended.stdout, lines(0..105), "{guarantee}");
-        assert_eq!(ended.summary().count("numbers", "restarts"), 5, "{guarantee}");
+        // Each instance gives 20, and the fifth reaches the end before it would trap.
+        assert_eq!(ended.summary().count("numbers", "restarts"), 4, "{guarantee}");
     }
 }
 

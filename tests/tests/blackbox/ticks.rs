@@ -107,3 +107,15 @@ bolts:
         assert_eq!(sorted(rows.pairs("word", "count")), [("a".into(), 3), ("b".into(), 2)], "{guarantee}");
     }
 }
+
+#[test]
+fn a_key_whose_finish_panics_is_set_aside_alone() {
+    for guarantee in ["at-least-once", "exactly-once"] {
+        let dir = Scratch::new();
+        let run = dir.run(TICKS).set("guarantee", guarantee).set("tick", "1h").dead_letters();
+        let keys = run.feed(lines(0..500) + "poison\n").exits(3).rows().with("event", "finish-key").texts("line");
+        assert_same_items(keys, (0..500).map(|key| key.to_string()), guarantee);
+        assert_eq!(dir.dead_letters().ints("attempts"), [3], "{guarantee}");
+        assert_eq!(dir.dead_letters()[0]["values"], json!({"line": "poison"}), "{guarantee}");
+    }
+}

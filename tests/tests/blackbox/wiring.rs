@@ -95,7 +95,7 @@ fn a_direct_stream_and_the_direct_grouping_need_each_other() {
     for input in ["from: route", "from: names, grouping: direct"] {
         let problems = problems(&format!("{SOUND}{route}  end: {{ use: discard, inputs: [{{ {input} }}] }}\n"));
         assert_eq!(problems.ints("line"), [14]);
-        assert!(problems.texts("message")[0].contains("direct"), "{problems:?}");
+        assert!(problems[0].to_string().contains("direct"), "{problems:?}");
     }
 }
 

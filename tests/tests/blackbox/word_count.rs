@@ -98,3 +98,17 @@ fn the_summary_for_people_has_a_line_for_each_component() {
     }
     assert!(!ended.stderr.contains(['\r', '\x1B']), "progress is for terminals only{ended}");
 }
+
+#[test]
+fn a_word_too_long_to_be_a_key_is_set_aside_alone() {
+    let dir = Scratch::new();
+    let (longest, too_long) = ("x".repeat(16 << 10), "y".repeat((16 << 10) + 1));
+    dir.write("input.txt", format!("{}to {longest} be {too_long} to\n", "to be\n".repeat(500)));
+    let run = dir.run_file(topology("word-count")).set("input", "input.txt").set("tasks", 2).durable();
+    let rows = run.set("guarantee", "exactly-once").dead_letters().output().exits(3).rows();
+    assert_same_items(rows.pairs("word", "count"), counts([("to", 502), ("be", 501), (&longest, 1)]), "counts");
+    let letters = dir.dead_letters();
+    assert_eq!(letters.len(), 1);
+    assert_eq!(letters[0]["origin"]["place"], "line 501");
+    assert!(letters.texts("reason")[0].contains("key"), "{}", letters[0]["reason"]);
+}

@@ -1,5 +1,7 @@
 //! A spout with partitions, positions and callbacks.
 
+use std::time::Duration;
+
 use arashi_sdk::prelude::*;
 use serde::Deserialize;
 
@@ -18,6 +20,7 @@ struct Config {
     count: u64,
     partitions: u64,
     rows_per_call: u64,
+    pause_millis: u64,
     /// Logs what it hears of each tuple.
     listens: bool,
     /// Each instance panics in this call, after emitting.
@@ -28,7 +31,15 @@ struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { count: 0, partitions: 1, rows_per_call: 10, listens: false, panic_in_call: None, panic_at: None }
+        Self {
+            count: 0,
+            partitions: 1,
+            rows_per_call: 10,
+            pause_millis: 0,
+            listens: false,
+            panic_in_call: None,
+            panic_at: None,
+        }
     }
 }
 
@@ -65,7 +76,10 @@ impl Spout for Numbers {
         }
         self.calls += 1;
         assert!(self.config.panic_in_call != Some(self.calls), "worn out");
-        Ok(Next::Now)
+        Ok(match self.config.pause_millis {
+            0 => Next::Now,
+            millis => Next::After(Duration::from_millis(millis)),
+        })
     }
 
     fn ack(&mut self, partition: &str, id: &[u8]) -> Result {

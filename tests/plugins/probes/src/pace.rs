@@ -85,7 +85,7 @@ struct Happening<'a> {
     millis: i64,
 }
 
-/// Reports every call that it gets. Each line is a key with state.
+/// Reports every call that it gets. Each line is a key with state, and the key `poison` cannot finish.
 pub struct Ticks {
     out: Stream<Happening<'static>>,
     seen: ValueState<bool>,
@@ -121,7 +121,9 @@ impl Bolt for Ticks {
     }
 
     fn finish_key(&mut self, cx: &Context) -> Result {
-        self.report("finish-key", cx.key::<Line>()?.line, cx)
+        let Line { line } = cx.key()?;
+        assert!(line != "poison", "cannot finish");
+        self.report("finish-key", line, cx)
     }
 
     fn finish(&mut self, cx: &Context) -> Result {
