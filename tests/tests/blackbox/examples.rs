@@ -78,6 +78,26 @@ fn a_quiet_stream_has_its_bundle_sent_by_a_tick() {
 }
 
 #[test]
+fn a_bundle_that_fails_later_has_all_its_lines_replayed() {
+    let yaml = "
+name: lost-bundle
+plugins: { bundles: '${plugins}/bundles', reach: '${plugins}/reach', probes: '${fixtures}/probes' }
+spouts:
+  lines: { use: stdin }
+bolts:
+  bundle: { use: bundles/bundle, config: { size: 3 }, inputs: [{ from: lines }] }
+  unbundle: { use: reach/expand, inputs: [{ from: bundle, fields: [lines] }] }
+  stumble: { use: probes/stumble, inputs: [{ from: unbundle, fields: [value] }] }
+  out: { use: stdout, inputs: [{ from: stumble }] }
+";
+    let dir = Scratch::new();
+    let running = dir.run(yaml).spawn();
+    running.send("a\nb\nretry 1\n");
+    running.wait_for_rows(5);
+    assert_eq!(sorted(running.finish().succeeds().rows().texts("line")), ["a", "a", "b", "b", "retry 1"]);
+}
+
+#[test]
 fn reach_counts_each_follower_once() {
     let dir = Scratch::new();
     let links = ["aaa", "foo.com/blog/1", "engineering.twitter.com/blog/5", "tech.backtype.com/blog/123"];
