@@ -1,40 +1,14 @@
-//! What queries answer, and what they see of the running state.
+//! What queries see of the running state.
 
 use arashi_tests::*;
 
 const QUESTION: &str = "cat the dog jumped";
 
-/// Queries alone, with no stream beside them.
-const FUNCTIONS: &str = r#"
-name: functions
-plugins: { words: "${plugins}/words", requests: "${fixtures}/requests" }
-queries:
-  exclaim:
-    steps: [{ map: { use: requests/exclaim, fields: [args] } }]
-  numwords:
-    steps:
-      - each: { use: words/split, fields: [args] }
-      - aggregate: { use: requests/tally, as: count }
-  splitter:
-    pipelines:
-      length:
-        steps: [{ flat-map: { use: requests/measure, fields: [args], stream: length } }]
-    steps:
-      - flat-map: { use: requests/measure, fields: [args], stream: words }
-      - merge: [length]
-  words:
-    steps: [{ flat-map: { use: words/split, fields: [args] } }]
-"#;
-
 #[track_caller]
-fn ask(running: &Running, query: &str, arguments: &str) -> Value {
+pub fn ask(running: &Running, query: &str, arguments: &str) -> Value {
     let answer = running.post(&format!("/drpc/{query}"), arguments);
     assert_eq!(answer.status, 200, "{answer:?}");
     answer.json()
-}
-
-fn in_any_order(answer: &Value) -> Vec<String> {
-    sorted(answer.as_array().unwrap().iter().map(Value::to_string))
 }
 
 #[test]
@@ -77,6 +51,63 @@ fn answers_are_whole_batches_and_never_go_down_even_across_kills() {
         });
         running.kill();
     }
+}
+
+#[test]
+fn a_slow_request_reads_one_commit_while_later_ones_are_made() {
+    let yaml = r#"
+name: one-commit
+commit-interval: 10ms
+plugins: { probes: "${fixtures}/probes" }
+spouts:
+  ones: { use: fixed-batch, config: { fields: { n: int }, rows: [[1]], cycles: forever } }
+pipelines:
+  counting: { from: ones, steps: [{ persistent-aggregate: { use: count, state: total } }] }
+queries:
+  twice:
+    steps:
+      - state-scan: { state: total, as: before }
+      - each: { use: probes/dawdle, fields: [args], config: { micros: 200000 } }
+      - state-scan: { state: total, as: after }
+      - project: [before, after]
+"#;
+    let scratch = Scratch::new();
+    let running = scratch.run(yaml).listen().spawn();
+    let mut commits =
+        running.wait_for_status("a commit of input", |status| status["epoch"].as_u64() > Some(0)).commits();
+    running.wait_until("a request that spans several commits", || {
+        let totals = ask(&running, "twice", "")[0].clone();
+        assert!(totals[0].is_u64() && totals[0] == totals[1], "{totals}");
+        let before = std::mem::replace(&mut commits, running.status().commits());
+        commits >= before + 3
+    });
+}
+
+#[test]
+fn a_query_does_not_wait_for_a_stream_that_is_stuck() {
+    let yaml = r#"
+name: stuck
+plugins: { words: "${plugins}/words", faulty: "${plugins}/faulty" }
+spouts: { lines: { use: stdin } }
+bolts:
+  count: { use: words/count, inputs: [{ from: lines, fields: [line], grouping: fields, by: [line] }] }
+  spin:
+    use: faulty/misbehave
+    parallelism: 8
+    config: { when: boom, action: spin }
+    limits: { call-time: 10m }
+    inputs: [{ from: lines, grouping: all }]
+queries:
+  count: { steps: [{ state-query: { state: count/count, fields: [args], as: count } }, { project: [count] }] }
+"#;
+    let scratch = Scratch::new();
+    let running = scratch.run(yaml).listen().spawn();
+    running.send("calm\n");
+    running.wait_until("the first commit", || ask(&running, "count", "calm") == json!([[1]]));
+    running.send("boom\n");
+    running.wait_for_status("the second line", |status| status.count("count", "executed") == 2);
+    assert_eq!(ask(&running, "count", "calm"), json!([[1]]));
+    assert_eq!(ask(&running, "count", "boom"), json!([[null]]), "it is counted, but can never be committed");
 }
 
 #[test]
@@ -141,47 +172,4 @@ queries:
     assert_eq!(answers[0], json!([seen, unseen, seen]));
     let all = Rows(answers[1].as_array().unwrap().clone());
     assert_same_items(all.pairs("word", "count"), count_words(&text), "the scan");
-}
-
-#[test]
-fn a_plain_function_is_a_query() {
-    let queries = ["aaa", "b", "c"].into_iter().flat_map(|text| ["--query".to_owned(), format!("exclaim={text}")]);
-    let answers = Scratch::new().run(FUNCTIONS).args(queries).output().succeeds().rows();
-    assert_eq!(answers.0, [json!([["aaa!!!"]]), json!([["b!!!"]]), json!([["c!!!"]])]);
-}
-
-#[test]
-fn an_aggregate_gives_one_row_even_with_no_input() {
-    let scratch = Scratch::new();
-    let running = scratch.run(FUNCTIONS).listen().spawn();
-    for _ in 0..100 {
-        assert_eq!(ask(&running, "numwords", "the"), json!([[1]]));
-    }
-    assert_eq!(ask(&running, "numwords", ""), json!([[0]]));
-    assert_eq!(ask(&running, "numwords", "1 2 3 4 5 6 7 8"), json!([[8]]));
-    assert_eq!(ask(&running, "numwords", &"a ".repeat(100_000)), json!([[100_000]]));
-    assert_eq!(ask(&running, "words", ""), json!([]));
-    running.stop(Signal::TERM).succeeds();
-}
-
-#[test]
-fn a_query_forks_and_merges() {
-    let queries = ["--query", "splitter=the man", "--query", "splitter=hello"];
-    let answers = Scratch::new().run(FUNCTIONS).args(queries).output().succeeds().rows();
-    assert_eq!(in_any_order(&answers[0]), in_any_order(&json!([[7], ["the"], ["man"]])));
-    assert_eq!(in_any_order(&answers[1]), in_any_order(&json!([[5], ["hello"]])));
-}
-
-#[test]
-fn every_route_carries_its_argument_unchanged() {
-    let scratch = Scratch::new();
-    let running = scratch.run(FUNCTIONS).listen().spawn();
-    for (path, text) in [("", ""), ("/", ""), ("/a%20b+c", "a b+c"), ("/a/b%2F%3F", "a/b/?"), ("/%E5%B5%90", "嵐")] {
-        assert_eq!(running.get(&format!("/drpc/exclaim{path}")).json(), json!([[format!("{text}!!!")]]), "{path}");
-    }
-    let text = "a=b&c \"<p>\"\r\n\0\x1b";
-    assert_eq!(ask(&running, "exclaim", text), json!([[format!("{text}!!!")]]));
-    assert_eq!(ask(&running, "exclaim", "\u{FEFF}saved"), json!([["saved!!!"]]));
-    assert_eq!(running.get("/drpc/exclaim/a?rows=objects").body, r#"[{"text":"a!!!"}]"#);
-    assert_eq!(running.post("/drpc/exclaim?rows=arrays", "a").body, r#"[["a!!!"]]"#);
 }

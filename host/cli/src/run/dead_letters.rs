@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Write},
+    io::{self, ErrorKind, Write},
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
 };
@@ -56,10 +56,12 @@ impl DeadLetterFile {
 impl DeadLetterOutlet for DeadLetterFile {
     fn write(&self, letters: &[Vec<u8>]) -> Result<(), Fault> {
         let lines: Vec<u8> = letters.iter().flat_map(|letter| letter.iter().chain(b"\n")).copied().collect();
-        self.append(&lines).map_err(|error| {
-            let message = format!("cannot write dead letters to {}: {error}", self.path.display());
-            // Space can be freed, but a reader that has gone does not come back.
-            if error.kind() == io::ErrorKind::BrokenPipe { Fault::fatal(message) } else { Fault::unavailable(message) }
+        let path = self.path.display();
+        self.append(&lines).map_err(|error| match error.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => Fault::unavailable(format!(
+                "the disk is full, so dead letters cannot be written to {path}: {error}; make room on it"
+            )),
+            _ => Fault::fatal(format!("cannot write dead letters to {path}: {error}")),
         })
     }
 }
