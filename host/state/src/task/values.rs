@@ -107,15 +107,30 @@ impl Values {
     /// Reads a key that has no slot into a new one.
     pub fn fetch(&mut self, key: &[u8], snapshot: &dyn Snapshot) -> Result<u32, Fault> {
         let group = key::group(key);
-        let slot = self.vacant.pop().unwrap_or_else(|| self.add_slot());
+        let slot = self.vacant_slot();
         if self.filters.may_be_stored(group, key) {
             self.read_cells(slot, group, key, snapshot).inspect_err(|_| self.vacate(slot))?;
         }
+        self.occupy(slot, group, key);
+        Ok(slot)
+    }
+
+    /// Caches all the values that a scan found for a key, by lane, if there is room before the next eviction.
+    pub fn offer(&mut self, group: u16, key: &[u8], values: impl Iterator<Item = (usize, Blob)>) {
+        if self.has_lanes() && self.bytes < self.budget_bytes + self.budget_bytes / 4 && self.peek(key).is_none() {
+            let slot = self.vacant_slot();
+            let cells = self.cells_of(slot);
+            values.for_each(|(lane, stored)| self.cells[cells.start + lane] = Some(stored));
+            self.occupy(slot, group, key);
+            self.slots[slot as usize].was_used = true;
+        }
+    }
+
+    fn occupy(&mut self, slot: u32, group: u16, key: &[u8]) {
         self.slots[slot as usize] = Slot { key: key.into(), group, is_occupied: true, ..Slot::default() };
         let hash = |slot: &u32| self.hasher.hash_one(&*self.slots[*slot as usize].key);
         self.table.insert_unique(hash(&slot), slot, hash);
         self.bytes += self.weigh(slot);
-        Ok(slot)
     }
 
     fn read_cells(&mut self, slot: u32, group: u16, key: &[u8], snapshot: &dyn Snapshot) -> Result<(), Fault> {
@@ -218,7 +233,10 @@ impl Values {
         }
     }
 
-    fn add_slot(&mut self) -> u32 {
+    fn vacant_slot(&mut self) -> u32 {
+        if let Some(slot) = self.vacant.pop() {
+            return slot;
+        }
         self.slots.push(Slot::default());
         self.cells.resize(self.slots.len() * self.spaces.len(), None);
         self.is_cell_dirty.resize(self.cells.len(), false);

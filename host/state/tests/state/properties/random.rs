@@ -68,7 +68,7 @@ impl Random {
     }
 
     fn value(&mut self) -> Option<Bytes> {
-        (self.below(3) > 0).then(|| self.bytes(30))
+        (self.below(3) > 0).then(|| if self.below(50) == 0 { vec![9; 2000] } else { self.bytes(30) })
     }
 
     pub fn writes(&mut self, keys: usize) -> Writes {
