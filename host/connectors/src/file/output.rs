@@ -167,7 +167,9 @@ fn create(path: &Path) -> io::Result<File> {
 fn unwritable(path: &Path, error: &io::Error) -> Fault {
     let message = format!("cannot write {}: {error}", path.display());
     match error.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => Fault::unavailable(message),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+            Fault::unavailable(format!("the disk is full: {message}"))
+        }
         _ => Fault::fatal(message),
     }
 }

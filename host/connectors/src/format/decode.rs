@@ -116,6 +116,10 @@ fn explain(flaw: Flaw, max_line_bytes: usize) -> String {
             "the line is longer than the limit of {}; raise `max-line-size` in the spout's config",
             ByteSize(max_line_bytes as u64)
         ),
+        Flaw::CarriageReturns => {
+            r"the input's lines end in CR alone, and only LF or CRLF can be read; convert it with `tr '\r' '\n'`"
+                .to_owned()
+        }
         Flaw::Continuation => "the line grew after it was read as the last of the file, and this is the rest of it; \
                                end a file with a newline before it is read"
             .to_owned(),

@@ -37,6 +37,8 @@ pub enum Flaw {
         valid_bytes: usize,
     },
     TooLong,
+    /// The stream has carriage returns and no newline, so it would be read as one line.
+    CarriageReturns,
     /// The rest of a line whose start was given out as the last line.
     Continuation,
 }
@@ -125,7 +127,9 @@ impl Framer {
                 false => Stands::AfterLastByte,
             };
             let number = self.progress.lines;
-            if is_new {
+            if is_new && number == 1 && !whole.ends_with(b"\n") && line.contains(&b'\r') {
+                lines.push((number, Line::Flawed(Flaw::CarriageReturns, line)));
+            } else if is_new {
                 lines.push((
                     number,
                     if too_long { Line::Flawed(Flaw::TooLong, line) } else { Line::new(line, checked) },

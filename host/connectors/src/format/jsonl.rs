@@ -167,6 +167,10 @@ fn explain(line: &str, error: &serde_json::Error) -> String {
     if error.is_data() {
         return format!("the line is not a JSON object; {ONE_A_LINE}");
     }
+    let culprit = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    if let Some(word) = ["NaN", "Infinity"].into_iter().find(|word| culprit.starts_with(word)) {
+        return format!("the line has a bare {word}, which JSON does not allow; put it in quotes, or write null");
+    }
     // The parser sees one line at a time, so its own line number would mislead.
     let message = error.to_string();
     let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);

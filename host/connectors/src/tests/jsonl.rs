@@ -51,6 +51,8 @@ async fn a_bad_record_says_why_and_spares_its_neighbours() {
         (r#"{"id":1,"at":1709294400}"#, "set `time-unit`"),
         (r#"{"id":1},"#, "trailing"),
         (r#"[{"id":1}]"#, "starts a JSON array"),
+        (r#"{"id":NaN}"#, "a bare NaN"),
+        (r#"{"id":1,"other":-Infinity}"#, "a bare Infinity"),
         ("{", "cut short"),
         ("7", "not a JSON object"),
         ("id,name", "not JSON"),

@@ -42,6 +42,15 @@ async fn a_file_that_is_not_utf8_text_is_refused_whole() {
     assert_halts(read(b"\x1F\x8B\x08\0", json!({})).await, "gzip");
 }
 
+#[tokio::test]
+async fn lines_that_end_in_cr_alone_are_not_taken_for_one_line() {
+    for text in ["a\rb\r".to_owned(), "a\rb".to_owned(), "word\r".repeat(100)] {
+        let read = read(text, json!({"max-line-size": 20})).await.unwrap();
+        assert_eq!((read.lines(), read.rejected_places()), (vec![], vec!["line 1"]));
+        assert_says(&read.rejects[0].reason, "end in CR alone");
+    }
+}
+
 #[test]
 fn an_endless_line_is_one_reject_in_flat_memory() {
     let (mut decoder, block) = (decoder(1 << 20), vec![b'x'; BLOCK_BYTES]);
@@ -61,7 +70,8 @@ fn naive_lines(bytes: &[u8], max_line_bytes: usize) -> Vec<Option<String>> {
     let text = |line: &[u8]| {
         let line = line.strip_suffix(b"\n").unwrap_or(line);
         let line = line.strip_suffix(b"\r").unwrap_or(line);
-        String::from_utf8(line.to_vec()).ok().filter(|line| line.len() <= max_line_bytes)
+        let ends_in_cr_alone = line.contains(&b'\r') && !bytes.contains(&b'\n');
+        String::from_utf8(line.to_vec()).ok().filter(|line| line.len() <= max_line_bytes && !ends_in_cr_alone)
     };
     bytes.split_inclusive(|&byte| byte == b'\n').map(text).collect()
 }
