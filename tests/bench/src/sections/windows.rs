@@ -7,9 +7,9 @@ use serde::Deserialize;
 
 use crate::{Bench, report::Figure, repository};
 
-const KEYS: u64 = 50;
+const KEYS: u64 = 20;
 const SECONDS: u64 = 20_000;
-const READINGS_A_SECOND: u64 = 4;
+const READINGS_A_SECOND: u64 = 5;
 
 /// A row of `sliding-window.yaml`'s output.
 #[derive(Debug, Deserialize)]
