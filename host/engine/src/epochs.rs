@@ -3,6 +3,13 @@
 //! Where a step works on whole epochs, the spouts that feed it are *paced*: their nth batches share
 //! a number, none runs far ahead, and a commit cuts them all after the same epoch.
 
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// A spout that has had too much pending for this long may be waiting for the very epoch that waits for it.
+const LONGEST_STARVATION: Duration = Duration::from_secs(1);
+
 /// How many epochs a paced spout may run ahead of another that has more to read.
 const MAX_LEAD: u64 = 16;
 
@@ -23,6 +30,8 @@ struct Reader {
     claimed: u64,
     /// It has nothing to read, so it follows the others.
     is_resting: bool,
+    /// Since when it has had too many open trees to read more.
+    starved_since: Option<Instant>,
     /// The last epoch of the commit under way.
     cut: Option<u64>,
 }
@@ -66,9 +75,13 @@ impl Epochs {
             (true, None) => self.paced().all(|other| other.is_resting || next <= other.done + MAX_LEAD),
         };
         if may_poll {
-            self.readers[task] = Reader { claimed: next, is_resting: false, ..reader };
+            self.readers[task] = Reader { claimed: next, is_resting: false, starved_since: None, ..reader };
         }
         may_poll.then_some(next)
+    }
+
+    pub fn starve(&mut self, task: usize) {
+        self.readers[task].starved_since.get_or_insert_with(Instant::now);
     }
 
     /// Ends a poll. One that gave no rows has not used its number.
@@ -103,7 +116,9 @@ impl Epochs {
     /// Ends an epoch that no spout has a part in, to free the rows that timers have put in it.
     pub fn skip_one(&mut self) {
         let newest = self.newest(|reader| reader.done);
-        if self.paced().all(|reader| reader.is_resting || (reader.done == newest && reader.claimed == newest)) {
+        let is_stuck = |reader: &Reader| reader.starved_since.is_some_and(|since| since.elapsed() > LONGEST_STARVATION);
+        let is_level = |reader: &Reader| reader.done == newest && reader.claimed == newest;
+        if self.paced().all(|reader| reader.is_resting || is_stuck(reader) || is_level(reader)) {
             for &task in &self.paced {
                 (self.readers[task].done, self.readers[task].claimed) = (newest + 1, newest + 1);
             }

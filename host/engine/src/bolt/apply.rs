@@ -36,15 +36,17 @@ impl Bolt {
         let held = self.hold(offer, consumed, &holds);
         let has_success = consumed > failures.len() + held && !matches!(offer.kind, Kind::Tick | Kind::Finish);
         let counters = self.worker.counters();
-        if has_success {
-            counters.streak.end();
-        }
         counters.executed.add(if offer.kind.has_tuples() { consumed } else { 0 });
         counters.failed.add(failures.len());
         counters.late.add(late as usize);
+        let failures = failures.into_iter().map(|(item, fault)| (item as usize, fault));
+        let mut passed_from = 0;
         for (item, fault) in failures {
-            self.give_up(&offer.items, item as usize, &fault, 1)?;
+            self.worker.count_successes(has_success && item > passed_from);
+            self.give_up(&offer.items, item, &fault, 1)?;
+            passed_from = item + 1;
         }
+        self.worker.count_successes(has_success && consumed > passed_from);
         self.change_holds(holds)?;
         let roots = &offer.items.tags.roots[..consumed];
         self.worker.run.with_ledger(|ledger| {
@@ -112,7 +114,7 @@ impl Bolt {
                 HoldAction::Hold | HoldAction::Extend => self.holds.insert(id, Held { deadline, ..held }),
                 HoldAction::Fail(fault) => self.fail_held(held, fault)?,
                 HoldAction::Ack => {
-                    self.worker.counters().streak.end();
+                    self.worker.count_successes(true);
                     acked.push(held.root);
                 }
             }

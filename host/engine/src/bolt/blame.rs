@@ -1,6 +1,6 @@
 //! What becomes of an item that failed. This is where the three guarantees differ.
 
-use arashi_model::{Fault, FaultKind, Guarantee, TimerWrite, Type, Writes, key};
+use arashi_model::{Fault, FaultKind, Guarantee, Level, TimerWrite, Type, Writes, key};
 use tokio::time::Instant;
 
 use super::{
@@ -131,9 +131,21 @@ impl Bolt {
     }
 
     /// Throws away an instance that crashed, and with it all that it held.
-    pub(super) fn discard_instance(&mut self, fault: &Fault) -> Result<(), Outcome> {
+    pub(super) fn discard_instance(&mut self, fault: &Fault, is_first: bool) -> Result<(), Outcome> {
+        if self.sink_position.is_some() {
+            // A new one would go back to that position, and only the last commit knows what came after.
+            return Err(self.worker.halt(fault.clone()));
+        }
         self.instance = None;
         self.worker.counters().count_restart(&fault.message);
+        // A search for the tuple to blame repeats its crash, and ends in a report of its own.
+        if is_first {
+            self.worker.task.log.write(
+                Level::Warn,
+                self.worker.task.index,
+                &format!("replacing its instance: {fault}"),
+            );
+        }
         while let Some(held) = self.holds.pop() {
             self.fail_held(held, Fault::crashed(format!("the instance that held it was lost: {fault}")))?;
         }

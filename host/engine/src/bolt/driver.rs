@@ -75,11 +75,12 @@ impl Bolt {
         };
         if fault.kind == FaultKind::Crashed {
             self.appetite(job.kind).after_crash(offered);
-            self.discard_instance(&fault)?;
+            self.discard_instance(&fault, job.search.next_size().is_none())?;
         }
         match fault.kind {
             FaultKind::Fatal | FaultKind::Closed => return Err(self.worker.halt(fault)),
             FaultKind::Unavailable => job.search.not_before = Some(self.worker.wait_for(&fault)),
+            _ if job.kind == Kind::Epochs && job.halve_epochs() => {}
             FaultKind::Invalid | FaultKind::Retry | FaultKind::Crashed => {
                 self.worker.stop_waiting();
                 self.worker.counters().streak.refresh();
@@ -108,8 +109,9 @@ impl Bolt {
             let of_tree = root.and_then(|root| self.worker.run.with_ledger(|ledger| ledger.attempt(root)));
             of_tree.map_or(job.search.attempts + 1, |attempt| attempt.unwrap_or(0))
         };
-        let is_last_attempt =
-            size == 1 && (settings.guarantee == Guarantee::BestEffort || attempt() >= settings.max_attempts);
+        let is_last_attempt = size == 1
+            && job.kind != Kind::Epochs
+            && (settings.guarantee == Guarantee::BestEffort || attempt() >= settings.max_attempts);
         let first_id = self.next_id;
         self.next_id += size as u64;
         Offer { kind: job.kind, items, keys: None, first_id, is_last_attempt }

@@ -90,11 +90,13 @@ pub struct Job {
     /// How many items, from the first, are dealt with.
     pub done: usize,
     pub search: Search,
+    /// Epochs that were split off, the next one last.
+    later: Vec<Items>,
 }
 
 impl Job {
     pub fn new(kind: Kind, items: Items) -> Self {
-        Self { kind, items, done: 0, search: Search::default() }
+        Self { kind, items, done: 0, search: Search::default(), later: Vec::new() }
     }
 
     /// Whether it came from the mailbox.
@@ -106,10 +108,36 @@ impl Job {
         self.items.len() - self.done
     }
 
+    /// What is left of it, if anything.
+    pub fn rest(mut self) -> Option<Self> {
+        if self.left() == 0 {
+            self.items = self.later.pop()?;
+            (self.done, self.search) = Default::default();
+        }
+        Some(self)
+    }
+
+    fn select(&self, keep: impl Fn(usize) -> bool) -> Items {
+        let kept = (self.done..self.items.len()).filter(|&item| keep(item));
+        self.items.take(&kept.map(|item| item as u32).collect::<Vec<_>>())
+    }
+
     /// Drops one of the tuples that are left.
     pub fn remove(&mut self, nth: usize) {
-        let others = (self.done..self.items.len()).filter(|&item| item != self.done + nth);
-        *self = Self::new(self.kind, self.items.take(&others.map(|item| item as u32).collect::<Vec<_>>()));
+        (self.items, self.done) = (self.select(|item| item != self.done + nth), 0);
+    }
+
+    /// Puts off the later half of its epochs, if it has several. They may have failed only by being together.
+    pub fn halve_epochs(&mut self) -> bool {
+        let epochs = &self.items.tags.epochs;
+        let left = || epochs[self.done..].iter().copied();
+        let Some((first, last)) = left().min().zip(left().max()).filter(|(first, last)| first < last) else {
+            return false;
+        };
+        let is_early = |item: usize| epochs[item] <= first.midpoint(last);
+        self.later.push(self.select(|item| !is_early(item)));
+        (self.items, self.done) = (self.select(is_early), 0);
+        true
     }
 }
 

@@ -119,7 +119,7 @@ impl Bolt {
             Ok(Action::Work(mut job)) => {
                 self.work_on(&mut job).await?;
                 let slot = if job.is_input() { &mut self.input_job } else { &mut self.chore_job };
-                *slot = (job.left() > 0).then_some(job);
+                *slot = job.rest();
             }
             Ok(Action::Pause(next)) => return Ok(next),
             Err(fault) if fault.kind == FaultKind::Unavailable => {

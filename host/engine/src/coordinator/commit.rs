@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::{Coordinator, MIN_GAP};
 use crate::{
     patience::back_off,
-    run::Condition,
+    run::{Condition, Run},
     stored::{Key, Kind, Records},
     worker::Snapshot,
 };
@@ -50,7 +50,7 @@ impl Coordinator {
         self.write(state, records).await?;
 
         run.committed_epoch.store(self.meta.0.epoch, SeqCst);
-        self.report_dead_letters(&dead_letters)?;
+        self.report_dead_letters(&dead_letters).await?;
         let mut verdicts = run.verdicts.lock();
         settled.verdicts.into_iter().for_each(|(task, verdict)| verdicts.release(run.node_of(task), task, verdict));
         drop(verdicts);
@@ -107,20 +107,30 @@ impl Coordinator {
         if entries == 0 {
             return Ok(());
         }
-        let (run, commit, mut failures) = (&self.run, Arc::new(commit), 0);
-        while let Err(fault) = run.environment.store.commit(commit.clone()).await {
-            if fault.kind != FaultKind::Unavailable {
-                return Err(fault);
-            }
-            if failures == 0 {
-                tracing::warn!("waiting to commit: {fault}");
-            }
-            run.set_waiting(usize::MAX, Some(format!("commit: {fault}")));
-            failures += 1;
-            sleep(back_off(failures)).await;
-        }
-        run.set_waiting(usize::MAX, None);
-        run.writes.add(1);
+        let commit = Arc::new(commit);
+        insist(&self.run, "commit", || self.run.environment.store.commit(commit.clone())).await?;
+        self.run.writes.add(1);
         Ok(())
     }
+}
+
+/// Tries for as long as something is unavailable, and says meanwhile what it waits for.
+pub(super) async fn insist<F>(run: &Run, what: &str, mut attempt: impl FnMut() -> F) -> Result<(), Fault>
+where
+    F: Future<Output = Result<(), Fault>>,
+{
+    let mut failures = 0u32;
+    while let Err(fault) = attempt().await {
+        if fault.kind != FaultKind::Unavailable {
+            return Err(fault);
+        }
+        if failures == 0 {
+            tracing::warn!("{what}: waiting: {fault}");
+        }
+        run.set_waiting(usize::MAX, Some(format!("{what}: {fault}")));
+        failures = failures.saturating_add(1);
+        sleep(back_off(failures)).await;
+    }
+    run.set_waiting(usize::MAX, None);
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use arashi_model::Fault;
 
-use super::Coordinator;
+use super::{Coordinator, commit::insist};
 use crate::stored::{Key, Kind, Records, scan};
 
 /// The store keeps the newest, up to both of these.
@@ -34,9 +34,11 @@ impl Coordinator {
         Ok(())
     }
 
-    pub(super) fn report_dead_letters(&mut self, letters: &[Vec<u8>]) -> Result<(), Fault> {
+    pub(super) async fn report_dead_letters(&mut self, letters: &[Vec<u8>]) -> Result<(), Fault> {
         if !letters.is_empty() {
-            self.run.environment.dead_letters.iter().try_for_each(|outlet| outlet.write(letters))?;
+            if let Some(outlet) = &self.run.environment.dead_letters {
+                insist(&self.run, "dead letters", || std::future::ready(outlet.write(letters))).await?;
+            }
             self.meta.0.dead_letters.reported += letters.len() as u64;
             self.run.mark_dirty();
         }
@@ -44,12 +46,12 @@ impl Coordinator {
     }
 
     /// Reports those that a crash may have kept from being reported.
-    pub(super) fn report_stored_dead_letters(&mut self) -> Result<(), Fault> {
+    pub(super) async fn report_stored_dead_letters(&mut self) -> Result<(), Fault> {
         let (after, mut letters) = (self.meta.0.dead_letters.reported.checked_sub(1).map(key), Vec::new());
         scan(&*self.run.environment.store, Kind::DeadLetter, after, |_, letter| {
             letters.push(letter);
             Ok(true)
         })?;
-        self.report_dead_letters(&letters)
+        self.report_dead_letters(&letters).await
     }
 }

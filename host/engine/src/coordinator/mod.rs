@@ -58,7 +58,7 @@ impl Coordinator {
     }
 
     async fn see_through(&mut self) -> Result<Outcome, Fault> {
-        self.report_stored_dead_letters()?;
+        self.report_stored_dead_letters().await?;
         self.commit_until_quiet(Pace::Prompt, Run::input_is_over).await?;
         let outcome = if self.finish().await? { Outcome::Finished } else { Outcome::Drained };
         self.run.mark_dirty();

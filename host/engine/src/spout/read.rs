@@ -22,6 +22,9 @@ impl Spout {
     pub(super) async fn read(&mut self, source: &mut dyn Source) -> Result<Result<bool, Fault>, Outcome> {
         let (run, id) = (self.worker.run.clone(), self.worker.id);
         let room = run.with_ledger(|ledger| ledger.room(id)).unwrap_or(usize::MAX);
+        if room == 0 {
+            run.epochs.lock().starve(id);
+        }
         let max_rows = self.worker.outlet.appetite(&run).min(room).min(MAX_ROWS);
         let is_paused = run.any(Condition::Pressed) || run.any(Condition::Swamped);
         let (mut gathered, mut rejects, started) = (Gathered::default(), Vec::new(), Instant::now());
@@ -77,10 +80,11 @@ impl Spout {
             let last_polled = std::mem::replace(&mut self.last_polled, Instant::now());
             stamper.listen(last_polled.elapsed(), self.readiness == Readiness::Now);
         }
-        if gathered.rows > 0 {
+        let has_rows = gathered.rows > 0;
+        if has_rows {
             worker.run.counters.iter().for_each(|counters| counters.is_touched.store(true, SeqCst));
         }
-        if gathered.rows > 0 || !self.moved.is_empty() {
+        if has_rows || !self.moved.is_empty() {
             worker.run.mark_dirty();
         }
         for (stream, parcel, provenance) in gathered.into_parcels(&worker.task.component) {
@@ -93,6 +97,8 @@ impl Spout {
             let origin = Origin { component: worker.task.component.clone(), partition, place: Some(place) };
             let values = serde_json::json!({ "record": content }).to_string();
             worker.dead_letter_from(Some(origin), Casualty { values, input: None, root: Root::NONE }, &reason, 1)?;
+            // Where it lay among the good rows is not known.
+            worker.count_successes(has_rows);
         }
         match &mut worker.stamper {
             Some(stamper) if self.readiness == Readiness::Never => stamper.end(),

@@ -20,14 +20,14 @@ impl Worker {
         let refused = self.stamp(stream, &mut parcel, read.as_deref());
         let is_refused = |row| refused.binary_search_by_key(&row, |(refused, _)| *refused).is_ok();
         let has_roots = read.is_some() || (self.run.has_ledger() && parcel.tags.roots.contains(&Root::NEW));
-        if read.is_some() && refused.len() < parcel.rows() {
-            self.counters().streak.end();
-        }
+        let (is_spout, mut passed_from) = (read.is_some(), 0);
         let guards = if has_roots { self.plant(stream, &mut parcel, read, is_refused) } else { Vec::new() };
         for (row, fault) in &refused {
+            self.count_successes(*row > std::mem::replace(&mut passed_from, row + 1));
             let values = Casualty::values(&self.spec().streams[stream].fields, &parcel.batch, *row);
             self.dead_letter(Casualty { values, input: None, root: parcel.tags.roots[*row] }, fault, 1)?;
         }
+        self.count_successes(is_spout && parcel.rows() > passed_from);
         if !refused.is_empty() {
             parcel = parcel.filter(|row| !is_refused(row));
         }

@@ -74,6 +74,13 @@ impl Worker {
         Ok(())
     }
 
+    /// Any success ends the component's streak.
+    pub fn count_successes(&self, any: bool) {
+        if any {
+            self.counters().streak.end();
+        }
+    }
+
     pub fn has_many_dead_letters(&self) -> bool {
         self.dead_letter_bytes > MAX_GATHERED_BYTES
     }
