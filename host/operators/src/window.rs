@@ -8,6 +8,7 @@ mod add;
 mod bolt;
 mod close;
 mod content;
+mod fetched;
 mod fire;
 mod progress;
 mod session;

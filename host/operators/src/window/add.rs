@@ -71,6 +71,7 @@ impl Windowing {
             let progress = &mut progress[*key as usize];
             progress.due = Some(progress.due.map_or(due, |sooner| sooner.min(due)));
             progress.oldest = progress.oldest.min(pane.start);
+            progress.newest = progress.newest.max(pane.start);
         }
 
         let mut effects = Effects { failures, late: late.len() as u64, ..Effects::consumed(consumed) };
@@ -130,9 +131,10 @@ impl Windowing {
                 _ => match groups.entry((key, start)) {
                     Entry::Occupied(group) => *group.get(),
                     Entry::Vacant(group) => {
-                        let is_new = start < progress.oldest;
+                        let may_exist = (progress.oldest..=progress.newest).contains(&start);
                         let shelf = Shelf::new(keyed, self.first_state, key);
-                        let pane = if is_new { Pane::empty(start) } else { shelf.pane(start)? };
+                        let stored = if may_exist { shelf.pane(start)? } else { None };
+                        let pane = stored.unwrap_or(Pane::empty(start));
                         loaded += pane.size();
                         placement.panes.push((key, pane));
                         *group.insert(placement.panes.len() as u32 - 1)

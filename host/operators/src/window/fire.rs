@@ -5,7 +5,10 @@
 
 use std::ops::Range;
 
-use arashi_model::{Anchors, Call, Effects, Fault, FaultKind, Keyed, Timer, Value, json, step::Measure};
+use arashi_model::{
+    Anchors, Call, Effects, Fault, FaultKind, Keyed, Timer, Value, json,
+    step::{Extent, Measure},
+};
 
 use super::{
     Windowing,
@@ -13,10 +16,12 @@ use super::{
     content::Ready,
     progress::{END_OF_INPUT, Progress, Recorder},
     shelf::{self, ENTRY_BYTES, Shelf, Write},
+    sliding::PANES_PER_SLIDE,
 };
 use crate::blame::Blame;
 
 const MAX_WINDOWS_PER_KEY: usize = 4096;
+const MAX_READ_AHEAD: usize = 256;
 
 struct Step {
     item: u32,
@@ -56,6 +61,13 @@ impl Windowing {
         }
     }
 
+    /// About how many panes it takes to close the windows that follow a key's next one.
+    fn read_ahead(&self, progress: &Progress, clock: i64) -> usize {
+        let (Extent::Sliding { slide: spacing, .. } | Extent::Session { gap: spacing }) = self.spec.extent;
+        let overdue = progress.due.map_or(0, |due| clock.saturating_sub(due).max(0) / spacing);
+        PANES_PER_SLIDE * (overdue as usize).min(self.windows_per_key - 1).min(MAX_READ_AHEAD)
+    }
+
     async fn steps(&mut self, timers: &[Timer], keyed: Keyed<'_>, call: &Call<'_>) -> Result<Vec<Step>, Fault> {
         let (mut steps, mut work, now) = (Vec::new(), 0, self.clock(call));
         for (item, (timer, &key)) in (0..).zip(timers.iter().zip(&keyed.keys.indices)) {
@@ -68,7 +80,8 @@ impl Windowing {
                 Measure::Count => progress.count,
                 Measure::ProcessingTime | Measure::EventTime => timer.at.max(now.unwrap_or(timer.at)),
             };
-            let shelf = Shelf::new(keyed, self.first_state, key);
+            let mut shelf = Shelf::new(keyed, self.first_state, key);
+            (shelf.newest, shelf.read_ahead) = (progress.newest, self.read_ahead(&progress, clock));
             let (folder, blame) = (self.content.incremental(), Blame::of_timers(call));
             let mut closer = Closer { shelf, progress, folder, blame };
             let mut windows = 0;

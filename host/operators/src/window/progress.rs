@@ -28,6 +28,8 @@ pub struct Progress {
     pub due: Option<i64>,
     /// No pane starts before this. Reading from here skips what the store has yet to forget.
     pub oldest: i64,
+    /// No pane starts after this.
+    pub newest: i64,
     /// Nothing may be added before this any more.
     pub sealed: i64,
     pub stacks: Stacks,
@@ -72,6 +74,7 @@ impl Progress {
             count: 0,
             due: None,
             oldest: i64::MAX,
+            newest: i64::MIN,
             sealed: i64::MIN,
             stacks: Stacks::split_at(i64::MIN),
             session: None,

@@ -8,11 +8,13 @@ use std::{
 use arashi_model::{Column, Fault, Keyed, MapWrites, TaskState, Type, Value, Writes, key};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use super::fetched::Fetched;
+
 /// How far the maps come after a window's first state.
 const PANES: usize = 1;
 const TUPLES: usize = 2;
 
-pub const PAGE: usize = 1024;
+const CHUNKS_PER_READ: usize = 1024;
 
 /// Charged for each stored entry on top of its value.
 pub const ENTRY_BYTES: usize = 64;
@@ -54,6 +56,11 @@ pub struct Shelf<'a> {
     first_state: usize,
     key: u32,
     key_bytes: &'a [u8],
+    /// No pane starts after this.
+    pub newest: i64,
+    /// How many more panes than it is asked for a read fetches, for the windows that this call will close next.
+    pub read_ahead: usize,
+    fetched: Fetched,
     rewritten: BTreeMap<i64, Pane>,
     pub writes: Vec<Write>,
     /// How much it has read and written.
@@ -63,29 +70,54 @@ pub struct Shelf<'a> {
 impl<'a> Shelf<'a> {
     pub fn new(keyed: Keyed<'a>, first_state: usize, key: u32) -> Self {
         let (state, key_bytes) = (keyed.state.as_ref(), keyed.keys.distinct.raw(key as usize));
-        Self { state, first_state, key, key_bytes, rewritten: BTreeMap::new(), writes: Vec::new(), work: 0 }
+        Self {
+            state,
+            first_state,
+            key,
+            key_bytes,
+            newest: i64::MAX,
+            read_ahead: 0,
+            fetched: Fetched::default(),
+            rewritten: BTreeMap::new(),
+            writes: Vec::new(),
+            work: 0,
+        }
     }
 
-    pub fn pane(&self, start: i64) -> Result<Pane, Fault> {
+    pub fn pane(&self, start: i64) -> Result<Option<Pane>, Fault> {
         let stored = self.state.entry(self.first_state + PANES, self.key_bytes, &pane_key(start))?;
-        stored.map_or(Ok(Pane::empty(start)), |stored| decode(&stored))
+        stored.map(|stored| decode(&stored)).transpose()
     }
 
-    /// The first panes that start in a range, and where to go on if the page may not hold them all.
+    /// Some of the first panes that start in a range, and where to go on if there may be more.
     pub fn page(&mut self, starts: Range<i64>, limit: usize) -> Result<(Vec<Pane>, Option<i64>), Fault> {
-        if starts.is_empty() {
+        if starts.is_empty() || starts.start > self.newest {
             return Ok((Vec::new(), None));
         }
-        let (from, to) = (pane_key(starts.start), pane_key(starts.end));
-        let range = (Bound::Included(&from[..]), Bound::Excluded(&to[..]));
-        let page = self.state.entries(self.first_state + PANES, self.key_bytes, range, limit)?;
-        self.work += ENTRY_BYTES + page.values.bytes();
-        let read = |row| {
-            decode(page.values.raw(row)).map(|pane: Pane| self.rewritten.get(&pane.start).cloned().unwrap_or(pane))
+        let known_until = match self.fetched.known_until(starts.start) {
+            Some(until) => until,
+            None => self.fetch(starts.start, limit + self.read_ahead)?,
         };
-        let panes: Vec<Pane> = (0..page.values.len()).map(read).collect::<Result<_, _>>()?;
-        let next = panes.last().filter(|_| page.more).map(|last| last.start + 1);
-        Ok((panes, next))
+        let known = self.fetched.panes(starts.start..starts.end.min(known_until)).take(limit);
+        let panes: Vec<_> = known.map(|pane| self.rewritten.get(&pane.start).unwrap_or(pane).clone()).collect();
+        let next = panes.get(limit - 1).map_or(known_until, |last| last.start + 1);
+        Ok((panes, Some(next).filter(|next| starts.contains(next))))
+    }
+
+    /// Reads panes from the store, and says how far they reach.
+    fn fetch(&mut self, from: i64, limit: usize) -> Result<i64, Fault> {
+        // Many keys have one pane, and reading an entry is much cheaper than reading a range.
+        let (panes, more) = if from == self.newest {
+            (Vec::from_iter(self.pane(from)?), false)
+        } else {
+            let (from, to) = (pane_key(from), pane_key(self.newest));
+            let range = (Bound::Included(&from[..]), Bound::Included(&to[..]));
+            let page = self.state.entries(self.first_state + PANES, self.key_bytes, range, limit)?;
+            ((0..page.values.len()).map(|row| decode(page.values.raw(row))).collect::<Result<_, _>>()?, page.more)
+        };
+        self.work += panes.iter().map(Pane::size).sum::<usize>();
+        let until = panes.last().filter(|_| more).map_or(i64::MAX, |last| last.start + 1);
+        Ok(self.fetched.add(from..until, panes))
     }
 
     /// The first `count` panes that start in a range, or all of them if there are fewer.
@@ -108,7 +140,7 @@ impl<'a> Shelf<'a> {
         let (mut from, to) = (Bound::Included(chunk_key(starts.start, 0)), chunk_key(starts.end, 0));
         loop {
             let range = (from.as_ref().map(Vec::as_slice), Bound::Excluded(&to[..]));
-            let page = self.state.entries(self.first_state + TUPLES, self.key_bytes, range, PAGE)?;
+            let page = self.state.entries(self.first_state + TUPLES, self.key_bytes, range, CHUNKS_PER_READ)?;
             self.work += ENTRY_BYTES + page.values.bytes();
             (0..page.values.len()).try_for_each(|row| visit(page.sub_keys.raw(row), page.values.raw(row)))?;
             if !page.more {

@@ -13,14 +13,15 @@ use arashi_model::Fault;
 use super::{
     close::{Closed, Closer, too_many_tuples},
     progress::Stacks,
-    shelf::{PAGE, Pane},
+    shelf::Pane,
 };
 use crate::limit;
 
 /// Panes are cut where windows start and where they end, so a slide has at most this many.
-const PANES_PER_SLIDE: usize = 2;
+pub const PANES_PER_SLIDE: usize = 2;
 
-/// A step that builds the front stops once it has read and written this much.
+/// A step that builds the front covers so many slides, and stops early once it has written so much.
+const STEP_SLIDES: i64 = 256;
 const STEP_BYTES: usize = 1 << 20;
 
 pub fn pane_start(time: i64, length: i64, slide: i64) -> i64 {
@@ -85,7 +86,7 @@ impl Closer<'_> {
             return Ok(Gathered::NotYet);
         }
         while self.progress.stacks.back_end < window.end {
-            let (panes, next) = self.shelf.page(self.progress.stacks.back_end..window.end, PAGE)?;
+            let (panes, next) = self.shelf.page(self.progress.stacks.back_end..window.end, PANES_PER_SLIDE + 1)?;
             let back = self.progress.stacks.back.clone();
             let added = panes.iter().map(|pane| pane.accumulator.as_deref());
             let parts: Vec<_> = [back.as_deref()].into_iter().chain(added).collect();
@@ -102,9 +103,10 @@ impl Closer<'_> {
         let Stacks { split, front_from, .. } = self.progress.stacks;
         let mut later = self.shelf.first(front_from..split, 1)?.pop().and_then(|pane| pane.accumulator);
         // A map can only be read forwards, so this reads a stretch that is likely to be one page, and keeps its last.
-        let mut from = oldest.max(front_from.saturating_sub(slide * (PAGE / PANES_PER_SLIDE / 2) as i64));
+        let mut from = oldest.max(front_from.saturating_sub(slide * STEP_SLIDES));
+        let most = PANES_PER_SLIDE * ((front_from - from) / slide + 1) as usize;
         let panes = loop {
-            match self.shelf.page(from..front_from, PAGE)? {
+            match self.shelf.page(from..front_from, most)? {
                 (_, Some(next)) if !self.shelf.first(next..front_from, 1)?.is_empty() => from = next,
                 (panes, _) => break panes,
             }
