@@ -96,3 +96,57 @@ fn a_key_whose_matches_would_fill_the_memory_is_set_aside() {
     let ended = Scratch::new().run(&yaml).output().exits(3).says(&["2999 and 2999 tuples", "more than 64 MiB"]);
     assert_table(&ended.rows(), &["k", "l", "r"], json!([[0, 0, 0]]));
 }
+
+#[test]
+fn a_window_with_too_many_tuples_is_set_aside_and_the_next_is_not() {
+    let large = "x".repeat(1_000_000);
+    let row = |at: i64, text: &str| json!({ "k": 1, "at": at, "text": text });
+    let scratch = Scratch::new();
+    scratch.write("in.jsonl", lines((0..70).map(|at| row(at, &large)).chain([row(500, "small")])));
+    // A tumbling window refuses the tuples past the limit. The others learn their size only as they close.
+    let cases = [
+        ("length: 70ms", 3, vec![67, 1]),
+        ("length: 70ms, slide: 35ms", 1, vec![35, 35, 1, 1]),
+        ("gap: 5ms", 1, vec![1]),
+    ];
+    for (window, dead_letters, counts) in cases {
+        let yaml = format!(
+            "
+name: large
+spouts:
+  rows:
+    use: file
+    config: {{ path: in.jsonl, format: jsonl, time-unit: ms, fields: {{ k: int, at: timestamp, text: text }} }}
+    event-time: {{ field: at }}
+  none:
+    use: stdin
+    config: {{ format: jsonl, fields: {{ k: int, time: timestamp }} }}
+    event-time: {{ field: time }}
+pipelines:
+  p:
+    from: rows
+    steps:
+      - window: {{ {window} }}
+      - join: {{ with: none, by: [k], kind: left }}
+      - rename: {{ window_start: start, window_end: end }}
+      - group-by: [end]
+      - window: {{ length: 1ms }}
+        name: counting
+      - aggregate: {{ use: count, fields: [text] }}
+bolts:
+  out: {{ use: stdout, inputs: [{{ from: p }}] }}
+"
+        );
+        let ended = scratch.run(&yaml).output().exits(3).says(&["the tuples of one key in one window", "64 MiB"]);
+        assert_eq!(sorted(ended.rows().ints("count")), sorted(counts), "{window}");
+        assert_eq!(ended.summary().count("p.window", "dead_letters"), dead_letters, "{window}");
+    }
+}
+
+#[test]
+fn the_limit_of_a_join_is_for_each_batch_however_many_are_waiting() {
+    let rows = Value::from_iter((0..12_000).map(|n| json!([1, n])));
+    let yaml = with_itself(rows, 400).replace("use: stdout", "use: discard");
+    let summary = Scratch::new().run(&yaml).output().succeeds().summary();
+    assert_eq!(summary.count("p.join", "emitted"), 30 * 400 * 400);
+}
