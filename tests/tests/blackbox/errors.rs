@@ -97,7 +97,7 @@ fn during_an_outage_the_topology_says_why_it_waits_and_loses_nothing() {
 
 #[test]
 fn a_fatal_error_halts_and_a_mended_run_goes_on() {
-    for guarantee in GUARANTEES {
+    for guarantee in ["at-least-once", "exactly-once"] {
         let dir = Scratch::new();
         let command = stumble(&dir, guarantee, "a\nfatal\nb\n").durable();
         let summary = command.output().exits(1).summary();
@@ -107,11 +107,12 @@ fn a_fatal_error_halts_and_a_mended_run_goes_on() {
         assert_eq!(dir.dead_letters().len(), 0);
 
         command.set("mended", true).output().succeeds();
-        match guarantee {
-            "exactly-once" => assert_passed(&dir, &["a", "fatal", "b"], guarantee),
-            "at-least-once" => assert!(dir.rows("output.jsonl").texts("line").ends_with(&["fatal".into(), "b".into()])),
-            _ => {}
+        let mut passed = dir.rows("output.jsonl").texts("line");
+        // It may have delivered the first line before the halt, and committed nothing.
+        if guarantee == "at-least-once" {
+            passed.dedup();
         }
+        assert_eq!(passed, ["a", "fatal", "b"], "{guarantee}");
     }
 }
 

@@ -111,7 +111,7 @@ fn a_scan_of_many_pages_merges_stored_and_new_entries_in_order() {
 }
 
 #[test]
-fn state_expires_after_its_last_write_even_across_a_restart() {
+fn state_expires_neither_early_nor_late_even_across_a_restart() {
     const EXPIRY_MILLIS: i64 = 1000;
     let dir = Scratch::new();
     let command = dir.run(&STORE.replace("config: {}", "config: { expiry-millis: 1000 }")).durable();
@@ -121,12 +121,16 @@ fn state_expires_after_its_last_write_even_across_a_restart() {
     let written = rows.ints("millis");
 
     let run = command.set("tasks", 3).spawn();
+    let millis = |answer: &Value| answer["millis"].as_i64().unwrap();
+    let now = || millis(&ask(&run, "another key", "get"));
+    // The writes came between the times in their answers and this one.
+    let restarted = now();
     for (text, written) in [("get", written[0]), ("get 2", written[1]), ("scan", written[1])] {
         run.wait_until("it to expire", || {
-            let answer = ask(&run, "a", text);
-            let (is_gone, age) = (answer["answer"] == "-", answer["millis"].as_i64().unwrap() - written);
-            // The times are rounded to milliseconds.
-            assert!(is_gone == (age > EXPIRY_MILLIS) || age == EXPIRY_MILLIS, "after {age} ms: {answer}");
+            let (asked, answer) = (now(), ask(&run, "a", text));
+            let is_gone = answer["answer"] == "-";
+            assert!(!is_gone || millis(&answer) - written >= EXPIRY_MILLIS, "it went early: {answer}");
+            assert!(is_gone || asked - restarted <= EXPIRY_MILLIS, "it stayed late: {answer}");
             is_gone
         });
     }
