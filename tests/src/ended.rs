@@ -46,6 +46,12 @@ impl Ended {
         Rows::parse(&self.stdout)
     }
 
+    /// Standard output, as one JSON value.
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("stdout is not JSON: {error}{self}"))
+    }
+
     /// The summary of `run --json`.
     #[track_caller]
     pub fn summary(&self) -> Status {

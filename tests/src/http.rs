@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use ureq::{Agent, Body, Error, http::Response};
+use ureq::{
+    Agent, Body, Error,
+    http::{Request, Response},
+};
 
 const LOOPBACK: &str = "http://127.0.0.1:";
 
@@ -35,11 +38,18 @@ pub(crate) fn post(url: &str, body: &[u8]) -> Result<Answer, Error> {
     read(agent().post(url).send(body)?)
 }
 
+pub(crate) fn request(method: &str, url: &str, headers: &[(&str, String)], body: &[u8]) -> Result<Answer, Error> {
+    let request = Request::builder().method(method).uri(url);
+    let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
+    read(if body.is_empty() { agent().run(request.body(())?)? } else { agent().run(request.body(body)?)? })
+}
+
 fn agent() -> Agent {
     let config = Agent::config_builder().proxy(None).http_status_as_error(false);
     config.timeout_global(Some(Duration::from_secs(120))).build().into()
 }
 
 fn read(mut response: Response<Body>) -> Result<Answer, Error> {
-    Ok(Answer { status: response.status().as_u16(), body: response.body_mut().read_to_string()? })
+    let body = response.body_mut().with_config().read_to_vec()?;
+    Ok(Answer { status: response.status().as_u16(), body: String::from_utf8_lossy(&body).into_owned() })
 }

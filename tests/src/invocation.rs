@@ -9,6 +9,8 @@ use std::{
 
 use crate::{Ended, Running, binary};
 
+const CONNECTION: [&str; 4] = ["ARASHI_URL", "ARASHI_TOKEN", "ARASHI_TENANT", "ARASHI_CA_FILE"];
+
 #[derive(Clone)]
 #[must_use = "nothing runs until `output`, `feed` or `spawn`"]
 pub struct Invocation {
@@ -22,7 +24,14 @@ impl Invocation {
     pub(crate) const DEAD_LETTERS: &str = "dead-letters.jsonl";
 
     pub(crate) fn new(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), args: Vec::new(), environment: Vec::new(), shell: None }
+        let invocation = Self { folder: folder.to_owned(), args: Vec::new(), environment: Vec::new(), shell: None };
+        // No test may reach a server that the developer has logged in to. An empty variable counts as unset.
+        let invocation = CONNECTION.iter().fold(invocation, |invocation, name| invocation.env(name, ""));
+        invocation.env("ARASHI_CONFIG_DIR", folder.join("config"))
+    }
+
+    pub(crate) fn in_folder(self, folder: PathBuf) -> Self {
+        Self { folder, ..self }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {

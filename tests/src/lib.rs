@@ -3,7 +3,10 @@
 //! A test makes a [`Scratch`] folder and builds an [`Invocation`] in it. That either runs to its
 //! end, giving an [`Ended`], or stays [`Running`] while the test feeds and watches it. Whatever goes
 //! wrong panics with the process's output, so tests need no error handling.
+//!
+//! A [`Server`] is `arashi serve` in a scratch folder of its own, and a [`Client`] uses it with one token.
 
+mod client;
 mod ended;
 mod http;
 mod invocation;
@@ -11,9 +14,11 @@ mod locations;
 mod rows;
 mod running;
 mod scratch;
+mod server;
 mod status;
 mod text;
 
+pub use client::Client;
 pub use ended::Ended;
 pub use http::Answer;
 pub use invocation::Invocation;
@@ -23,6 +28,7 @@ pub use running::Running;
 pub use rustix::process::Signal;
 pub use scratch::Scratch;
 pub use serde_json::{Value, json};
+pub use server::Server;
 pub use status::Status;
 pub use text::{Counts, assert_same_items, count_words, lines, prose};
 

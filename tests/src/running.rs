@@ -172,6 +172,11 @@ impl Running {
     /// Waits for the exit, with standard input still open. No test lets the host panic.
     #[track_caller]
     pub fn wait(self) -> Ended {
+        self.ended()
+    }
+
+    #[track_caller]
+    pub(crate) fn ended(&self) -> Ended {
         let complete = || self.stdout.is_complete() && self.stderr.is_complete();
         let exit = self.wait_for("its exit", || self.exit_status().filter(|_| complete()));
         let ended = Ended { exit, stdout: self.stdout(), stderr: self.stderr() };
@@ -184,7 +189,7 @@ impl Running {
         self.child.lock().expect("no holder panics").try_wait().expect("a child can be waited for")
     }
 
-    fn transcript(&self) -> String {
+    pub(crate) fn transcript(&self) -> String {
         let status = self.try_status().map(|status| format!("--- status\n{}\n", status.0));
         transcript(self.exit_status(), &self.stdout(), &self.stderr()) + &status.unwrap_or_default()
     }

@@ -23,6 +23,7 @@ mod query_steps;
 mod readme;
 mod restarts;
 mod sandbox;
+mod server;
 mod spouts;
 mod state;
 mod stopping;

@@ -1,0 +1,1 @@
+//! `arashi serve`, and the commands that use it.
