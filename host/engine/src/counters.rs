@@ -46,7 +46,7 @@ pub struct Counters {
 }
 
 impl Counters {
-    pub fn new(component: &str) -> Self {
+    pub fn new(log: Log) -> Self {
         let [executed, emitted, failed, replayed, late, dead_letters, dropped] = Default::default();
         Self {
             executed,
@@ -59,7 +59,7 @@ impl Counters {
             restarts: Mutex::default(),
             streak: Streak::default(),
             is_touched: AtomicBool::new(false),
-            log: Arc::new(Log::new(component)),
+            log: Arc::new(log),
         }
     }
 

@@ -1,90 +1,75 @@
 //! Starts a graph, and is the handle to it while it runs.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{
+    convert::Infallible,
+    pin::Pin,
+    sync::{Arc, Weak},
+};
 
-use arashi_model::{Body, Clock, Fault, Graph, Store};
+use arashi_model::{Body, Charge, Fault, Graph, Node};
 use tokio::{
     sync::{Notify, mpsc, watch},
     task::JoinSet,
 };
 
 use crate::{
-    Outcome, Status,
+    Environment, Outcome, Status,
     bolt::{Bolt, Identity},
     coordinator::Coordinator,
     flow::Wiring,
     run::Run,
     spout::Spout,
     stored::{Meta, Recovered},
-    worker::Worker,
+    worker::{Worker, describe_task},
 };
 
-/// Takes dead letters after their commit, each a line of JSON with no line break.
-/// After a crash, the last of them may come again.
-pub trait DeadLetterOutlet: Send + Sync {
-    fn write(&self, letters: &[Vec<u8>]) -> Result<(), Fault>;
-}
+/// About what an idle task takes, and each pair of a sender and a receiver.
+const TASK_BYTES: usize = 8 << 10;
+const LANE_BYTES: usize = 256;
 
-pub struct Environment {
-    pub store: Arc<dyn Store>,
-    pub clock: Arc<dyn Clock>,
-    pub dead_letters: Option<Arc<dyn DeadLetterOutlet>>,
-}
-
-/// A running topology.
+/// A topology that has been started. Once it has ended, this keeps only its outcome and last status.
 #[derive(Clone)]
 pub struct Topology {
-    run: Arc<Run>,
+    run: Weak<Run>,
     abort: Arc<Notify>,
-    outcome: watch::Receiver<Option<Outcome>>,
+    is_started: watch::Receiver<bool>,
+    ending: watch::Receiver<(Option<Outcome>, Status)>,
 }
 
-enum Task {
-    Spout(Box<Spout>),
-    Bolt(Box<Bolt>),
-}
+/// A task or the coordinator. Any of them ends the topology by ending.
+type Part = Pin<Box<dyn Future<Output = Result<Infallible, Outcome>> + Send>>;
 
 impl Topology {
-    /// Goes on from the store's last commit. Its tasks are spawned on the current tokio runtime.
+    /// Goes on from the store's last commit. It needs a tokio runtime with timers.
     pub fn start(graph: Graph<Body>, environment: Environment) -> Result<Self, Fault> {
+        let mut fixed_memory = Charge::new(environment.memory.clone());
+        fixed_memory.try_set(graph.nodes.iter().map(|node| fixed_bytes(&graph, node)).sum())?;
         let keyed = graph.nodes.iter().filter_map(|node| Some((node.name.as_str(), node.keyed.as_ref()?)));
         environment.store.declare(&keyed.collect::<Vec<_>>(), environment.clock.clone())?;
-        let mut recovered = Recovered::read(&*environment.store, &graph)?;
-        let meta = recovered.meta.clone().unwrap_or_else(|| Meta { lineage: fastrand::u64(..), ..Meta::default() });
-        let identity = Identity { lineage: meta.lineage, run: fastrand::u64(..) };
+        let (run, parts) = assemble(graph, environment)?;
 
-        let wiring = Wiring::new(&graph);
-        let (mailboxes, outlets) = wiring.connect(&graph);
-        let (snapshots, gathered) = mpsc::channel(mailboxes.len().max(1));
-        let run = Arc::new(Run::new(graph, wiring, mailboxes, environment, meta.epoch));
-        let mut tasks = Vec::new();
-        for (id, outlet) in outlets.into_iter().enumerate() {
-            let node = &mut recovered.nodes[run.node_of(id)];
-            let mut worker = Worker::new(run.clone(), id, outlet, snapshots.clone(), node);
-            std::mem::take(&mut node.open_roots).into_iter().for_each(|roots| worker.restore(roots));
-            tasks.push(match worker.spec().body.clone() {
-                Body::Source(factory) => Task::Spout(Box::new(Spout::new(worker, factory, node.positions.clone()))),
-                Body::Operator(factory) | Body::Sink(factory) => {
-                    Task::Bolt(Box::new(Bolt::new(worker, factory, identity, node)?))
-                }
-            });
-        }
-        let records = recovered.nodes.into_iter().map(|node| node.record).collect();
-        let coordinator = Coordinator::new(run.clone(), gathered, (meta, recovered.meta), records);
-
-        let (abort, (ended, outcome)) = (Arc::new(Notify::new()), watch::channel(None));
-        let aborted = abort.clone();
+        let (abort, (ended, ending)) = (Arc::new(Notify::new()), watch::channel((None, run.status())));
+        let topology =
+            Self { run: Arc::downgrade(&run), abort: abort.clone(), is_started: run.is_started.subscribe(), ending };
         tokio::spawn(async move {
-            // While this sender lives, a task that halts is not taken for a failed commit.
-            let _open = snapshots;
-            ended.send_replace(Some(supervise(tasks, coordinator, &aborted).await));
+            let outcome = supervise(parts, &run.environment, &abort).await;
+            // In this order, so that there is always a status, and whoever hears of the end finds the store free.
+            ended.send_replace((None, Status { waiting: Vec::new(), ..run.status() }));
+            drop((run, fixed_memory));
+            ended.send_modify(|(ending, _)| *ending = Some(outcome));
         });
-        Ok(Self { run, abort, outcome })
+        Ok(topology)
+    }
+
+    /// Waits until every task has opened. Nothing is read or committed before that.
+    pub async fn started(&self) -> Result<(), Outcome> {
+        let is_started = self.is_started.clone().wait_for(|&is_started| is_started).await.is_ok();
+        if is_started { Ok(()) } else { Err(self.outcome().await) }
     }
 
     /// Stops reading, lets what is in flight through, and commits.
     pub fn drain(&self) {
-        self.run.drain();
+        self.run.upgrade().inspect(|run| run.drain());
     }
 
     /// Stops where it stands, as a crash would.
@@ -93,26 +78,98 @@ impl Topology {
     }
 
     pub fn status(&self) -> Status {
-        self.run.status()
+        self.run.upgrade().map_or_else(|| self.ending.borrow().1.clone(), |run| run.status())
+    }
+
+    /// A sample of what a component emits, on one stream or all, as lines of JSON. It ends with the run.
+    pub fn tap(
+        &self,
+        component: &str,
+        stream: Option<&str>,
+        rows_per_second: u32,
+    ) -> Result<mpsc::Receiver<String>, Fault> {
+        let run = self.run.upgrade().ok_or_else(|| Fault::unavailable("the topology is not running"))?;
+        let node = find("component", component, run.graph.nodes.iter().map(|node| &node.name))?;
+        let streams = run.graph.nodes[node].streams.iter().map(|stream| &stream.name);
+        if streams.len() == 0 {
+            return Err(Fault::invalid(format!("`{component}` emits nothing; tap a component that it reads")));
+        }
+        run.taps[node].open(stream.map(|stream| find("stream", stream, streams)).transpose()?, rows_per_second)
     }
 
     /// Waits until it has ended and all its tasks are gone.
     pub async fn outcome(&self) -> Outcome {
-        let mut outcome = self.outcome.clone();
-        let ended = outcome.wait_for(Option::is_some).await;
-        ended.ok().and_then(|outcome| outcome.clone()).unwrap_or(Outcome::Aborted)
+        let mut ending = self.ending.clone();
+        let ended = ending.wait_for(|(outcome, _)| outcome.is_some()).await;
+        ended.ok().and_then(|ended| ended.0.clone()).unwrap_or(Outcome::Aborted)
     }
 }
 
-async fn supervise(tasks: Vec<Task>, coordinator: Coordinator, abort: &Notify) -> Outcome {
-    let mut running: JoinSet<Result<Infallible, Outcome>> = JoinSet::new();
-    running.spawn(async { Err(coordinator.run().await) });
-    for task in tasks {
-        match task {
-            Task::Spout(spout) => running.spawn(spout.run()),
-            Task::Bolt(bolt) => running.spawn(bolt.run()),
-        };
+/// Opens one instance of each bolt, and throws it away. No spout, sink or state is touched, so this
+/// can show that a graph will not start while another still runs on its store.
+pub async fn rehearse(graph: &Graph<Body>, environment: &Environment) -> Result<(), Fault> {
+    let wiring = Wiring::new(graph);
+    for (index, node) in graph.nodes.iter().enumerate() {
+        let Body::Operator(factory) = node.body.clone() else { continue };
+        let task = describe_task(graph, &wiring, environment, index, 0, Arc::new(environment.log(&node.name)));
+        let opened = environment.on_own_cpu(async move { factory.open(&task, None).await.map(drop) }).await;
+        opened.map_err(|fault| Fault::new(fault.kind, format!("{}: failed while starting: {fault}", node.name)))?;
     }
+    Ok(())
+}
+
+fn fixed_bytes(graph: &Graph<Body>, node: &Node<Body>) -> usize {
+    let lanes: usize = node.inputs.iter().map(|input| graph.nodes[input.from].parallelism).sum();
+    node.parallelism * (TASK_BYTES + lanes * LANE_BYTES)
+}
+
+fn find<'a>(what: &str, name: &str, names: impl Iterator<Item = &'a String> + Clone) -> Result<usize, Fault> {
+    names.clone().position(|known| known == name).ok_or_else(|| {
+        let names: Vec<_> = names.map(|name| format!("`{name}`")).collect();
+        Fault::invalid(format!("there is no {what} `{name}`; choose from {}", names.join(", ")))
+    })
+}
+
+fn assemble(graph: Graph<Body>, environment: Environment) -> Result<(Arc<Run>, Vec<Part>), Fault> {
+    let mut recovered = Recovered::read(&*environment.store, &graph)?;
+    let meta = recovered.meta.clone().unwrap_or_else(|| Meta { lineage: fastrand::u64(..), ..Meta::default() });
+    let identity = Identity { lineage: meta.lineage, run: fastrand::u64(..) };
+    let wiring = Wiring::new(&graph);
+    let (mailboxes, outlets) = wiring.connect(&graph, &environment.memory);
+    let (snapshots, gathered) = mpsc::channel(mailboxes.len().max(1));
+    let run = Arc::new(Run::new(graph, wiring, mailboxes, environment, meta.epoch));
+    let mut parts: Vec<Part> = Vec::new();
+    for (id, outlet) in outlets.into_iter().enumerate() {
+        let node = &mut recovered.nodes[run.node_of(id)];
+        let mut worker = Worker::new(run.clone(), id, outlet, snapshots.clone(), node);
+        std::mem::take(&mut node.open_roots).into_iter().for_each(|roots| worker.restore(roots));
+        parts.push(match worker.spec().body.clone() {
+            Body::Source(factory) => Box::pin(Spout::new(worker, factory, node.positions.clone()).run()),
+            Body::Operator(factory) | Body::Sink(factory) => {
+                Box::pin(Bolt::new(worker, factory, identity, node)?.run())
+            }
+        });
+    }
+    let coordinator = Coordinator::new(run.clone(), gathered, meta, recovered);
+    parts.push(Box::pin(async move {
+        // While this sender lives, a task that halts is not taken for a failed commit.
+        let _open = snapshots;
+        Err(coordinator.run().await)
+    }));
+    Ok((run, parts))
+}
+
+async fn supervise(parts: Vec<Part>, environment: &Environment, abort: &Notify) -> Outcome {
+    let (mut running, (alive, mut all_gone)) = (JoinSet::new(), mpsc::channel::<Infallible>(1));
+    for part in parts {
+        // A tuple drops its fields in order, so the sender outlives the part.
+        let mut watched = (part, alive.clone());
+        running.spawn(environment.on_own_cpu(std::future::poll_fn(move |context| {
+            let whole = &mut watched;
+            whole.0.as_mut().poll(context)
+        })));
+    }
+    drop(alive);
     let outcome = tokio::select! {
         biased;
         Some(ended) = running.join_next() => match ended {
@@ -122,5 +179,6 @@ async fn supervise(tasks: Vec<Task>, coordinator: Coordinator, abort: &Notify) -
         () = abort.notified() => Outcome::Aborted,
     };
     running.shutdown().await;
+    all_gone.recv().await;
     outcome
 }

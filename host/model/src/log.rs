@@ -5,6 +5,7 @@
 
 use std::{
     collections::HashMap,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -53,8 +54,14 @@ struct Allowances {
     noticed: (u64, Instant),
 }
 
-/// Lines go to `tracing`, with the fields `component` and `task`.
+/// Takes the lines that a log lets through.
+pub trait LogOutlet: Send + Sync {
+    fn write(&self, level: Level, component: &str, task: usize, message: &str);
+}
+
+/// With no outlet, lines go to `tracing`, with the fields `component` and `task`.
 pub struct Log {
+    outlet: Option<Arc<dyn LogOutlet>>,
     component: String,
     allowances: Mutex<Allowances>,
 }
@@ -64,7 +71,11 @@ impl Log {
         let now = Instant::now();
         let levels = [Allowance { spent: 0.0, at: now }; 4];
         let allowances = Allowances { shapes: HashMap::new(), levels, left_out: 0, noticed: (0, now) };
-        Self { component: component.into(), allowances: Mutex::new(allowances) }
+        Self { outlet: None, component: component.into(), allowances: Mutex::new(allowances) }
+    }
+
+    pub fn to(self, outlet: Option<Arc<dyn LogOutlet>>) -> Self {
+        Self { outlet, ..self }
     }
 
     pub fn write(&self, level: Level, task: usize, message: &str) {
@@ -73,10 +84,16 @@ impl Log {
 
     /// As `write`, where lines are alike if their `topic`s are, and building one is costly.
     pub fn write_about(&self, level: Level, task: usize, topic: &str, message: impl FnOnce() -> String) {
-        if !self.admit(level, topic) {
-            return;
+        if self.admit(level, task, topic) {
+            self.emit(level, task, &shorten(message(), MAX_LOG_LINE_BYTES));
         }
-        let (component, message) = (self.component.as_str(), shorten(message(), MAX_LOG_LINE_BYTES));
+    }
+
+    fn emit(&self, level: Level, task: usize, message: &str) {
+        let component = self.component.as_str();
+        if let Some(outlet) = &self.outlet {
+            return outlet.write(level, component, task, message);
+        }
         match level {
             Level::Debug => tracing::debug!(component, task, "{message}"),
             Level::Info => tracing::info!(component, task, "{message}"),
@@ -90,7 +107,7 @@ impl Log {
         self.allowances.lock().left_out
     }
 
-    fn admit(&self, level: Level, topic: &str) -> bool {
+    fn admit(&self, level: Level, task: usize, topic: &str) -> bool {
         let now = Instant::now();
         let letters = topic.bytes().take(SHAPE_BYTES * 2).filter(|byte| !byte.is_ascii_digit()).take(SHAPE_BYTES);
         let shape = letters.fold(level as u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3));
@@ -106,7 +123,7 @@ impl Log {
         let (noticed, at) = allowances.noticed;
         if now - at >= NOTICE_EVERY {
             let lines = allowances.left_out - noticed;
-            tracing::warn!(component = self.component, "{lines} log lines were left out");
+            self.emit(Level::Warn, task, &format!("{lines} log lines were left out"));
             allowances.noticed = (allowances.left_out, now);
         }
         false

@@ -149,6 +149,14 @@ pub trait TaskState: Send + Sync {
 
     /// The memory that only a commit can free. The engine keeps it under half of the task's cache.
     fn uncommitted_bytes(&self) -> usize;
+
+    /// All the memory that it holds.
+    fn memory_bytes(&self) -> usize {
+        self.uncommitted_bytes()
+    }
+
+    /// Lets go of what it could read again. It is never called between a `load` and its `apply`.
+    fn shed(&self) {}
 }
 
 /// Any state of the topology, as of one commit. States go by their topology-wide names.

@@ -51,7 +51,7 @@ impl Server {
         let graph = assemble::graph(plan.graph, plugins)?;
 
         let _on_task_threads = self.tasks.enter();
-        let topology = Topology::start(graph, Environment { store, clock: self.clock.clone(), dead_letters })?;
+        let topology = Topology::start(graph, Environment { dead_letters, ..Environment::new(store, self.clock.clone()) })?;
         Ok(Deployment::new(topology, queries))
     }
 }

@@ -324,6 +324,11 @@ impl Ledger {
         self.accounts[tasks].iter().map(|account| account.acked).sum()
     }
 
+    /// The memory of a task's open roots.
+    pub fn bytes(&self, task: usize) -> usize {
+        self.accounts[task].bytes
+    }
+
     pub fn open_trees(&self) -> usize {
         self.accounts.iter().map(|account| account.open).sum()
     }

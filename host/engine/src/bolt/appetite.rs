@@ -41,7 +41,7 @@ impl Appetite {
         }
     }
 
-    pub fn after_crash(&mut self, offered: usize) {
+    pub fn halve(&mut self, offered: usize) {
         self.0 = offered.div_ceil(2);
     }
 }

@@ -1,11 +1,10 @@
 //! Carries out the effects of a call that returned.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
 use arashi_model::{Anchors, Effects, Fault, HoldAction, Output, TimerWrite};
-use tokio::time::Instant;
 
-use super::{Bolt, driver::Offer, holds::Held, job::Kind};
+use super::{Bolt, driver::Offer, job::Kind};
 use crate::{Outcome, acking::Root, flow::Parcel};
 
 impl Bolt {
@@ -94,28 +93,22 @@ impl Bolt {
         if items.is_empty() || offer.items.batches.is_empty() {
             return 0;
         }
-        let (kept, deadline) = (offer.items.take(&items), Instant::now() + self.worker.run.graph.settings.timeout);
-        for (input, batch, span) in kept.spans() {
-            let batch = Arc::new(batch.clone());
-            for (nth, row) in span.zip(0..) {
-                let held = Held { root: kept.tags.roots[nth], input, batch: batch.clone(), row, deadline };
-                self.holds.insert(offer.first_id + u64::from(items[nth]), held);
-            }
-        }
-        self.worker.run.with_ledger(|ledger| ledger.add(&kept.tags.roots, 1));
+        let roots: Vec<Root> = items.iter().map(|&item| offer.items.tags.roots[item as usize]).collect();
+        self.worker.run.with_ledger(|ledger| ledger.add(&roots, 1));
+        items.iter().for_each(|&item| self.holds.insert(offer.first_id + u64::from(item), offer.items.take(&[item])));
         items.len()
     }
 
     fn change_holds(&mut self, changes: Vec<(u64, HoldAction)>) -> Result<(), Outcome> {
-        let (mut acked, deadline) = (Vec::new(), Instant::now() + self.worker.run.graph.settings.timeout);
+        let mut acked = Vec::new();
         for (id, action) in changes.into_iter().filter(|(_, action)| *action != HoldAction::Hold) {
             let Some(held) = self.holds.remove(id) else { continue };
             match action {
-                HoldAction::Hold | HoldAction::Extend => self.holds.insert(id, Held { deadline, ..held }),
+                HoldAction::Hold | HoldAction::Extend => self.holds.insert(id, held),
                 HoldAction::Fail(fault) => self.fail_held(held, fault)?,
                 HoldAction::Ack => {
                     self.worker.count_successes(true);
-                    acked.push(held.root);
+                    acked.extend(held.tags.roots);
                 }
             }
         }

@@ -1,17 +1,17 @@
 //! What becomes of an item that failed. This is where the three guarantees differ.
 
-use arashi_model::{Fault, FaultKind, Guarantee, Level, TimerWrite, Type, Writes, key};
+use arashi_model::{Fault, FaultKind, Guarantee, Level, TimerWrite, Type, Writes, json, key};
 use tokio::time::Instant;
 
 use super::{
     Bolt,
-    holds::Held,
     job::{Items, Job, Kind},
 };
 use crate::{
     Outcome,
     acking::{Cause, Failed, Root},
     patience::back_off,
+    stored::Tuple,
     worker::Casualty,
 };
 
@@ -70,17 +70,18 @@ impl Bolt {
     pub(super) fn give_up(&mut self, items: &Items, item: usize, fault: &Fault, attempts: u32) -> Result<(), Outcome> {
         let (task, root) = (&self.worker.task, items.tags.roots[item]);
         let casualty = match (items.spans().find(|(_, _, span)| span.contains(&item)), &items.keys) {
-            (Some((input, batch, span)), _) => Casualty {
-                values: Casualty::values(&task.inputs[input].fields, batch, item - span.start),
-                input: Some(input),
-                root,
-            },
+            (Some((input, batch, span)), keys) => {
+                let batch = batch.slice(item - span.start..item - span.start + 1);
+                let values = json::object(&task.inputs[input].fields, &batch, 0);
+                let key = keys.as_ref().map(|keys| keys.raw(item).to_vec());
+                let tuple = Tuple { batch, key, time: items.tags.times.get(item).copied() };
+                Casualty { values, input: Some(input), root, tuple: Some(tuple) }
+            }
             (None, Some(keys)) => {
                 let types: Vec<Type> = task.key.iter().map(|field| field.ty).collect();
-                let values = Casualty::values(&task.key, &key::decode(&keys.slice(item..item + 1), &types), 0);
-                Casualty { values, input: None, root }
+                Casualty::new(json::object(&task.key, &key::decode(&keys.slice(item..item + 1), &types), 0), root)
             }
-            (None, None) => Casualty { values: "{}".to_owned(), input: None, root },
+            (None, None) => Casualty::new("{}".to_owned(), root),
         };
         self.worker.give_up(casualty, &fault.message, attempts)
     }
@@ -93,7 +94,7 @@ impl Bolt {
         state.apply(&state.load(&keys.slice(item..item + 1))?, &writes)
     }
 
-    pub(super) fn fail_held(&mut self, held: Held, fault: Fault) -> Result<(), Outcome> {
+    pub(super) fn fail_held(&mut self, held: Items, fault: Fault) -> Result<(), Outcome> {
         let cause = match fault.kind {
             FaultKind::Fatal | FaultKind::Closed => return Err(self.worker.halt(fault)),
             FaultKind::Invalid => None,
@@ -104,16 +105,11 @@ impl Bolt {
         self.worker.counters().failed.add(1);
         self.worker.counters().streak.refresh();
         // A held tuple that is in no tree has nobody to send it again.
-        let last_of = cause.filter(|_| held.root.is_tree()).map_or(Some(1), |cause| self.fail_tree(held.root, cause));
-        if let Some(attempts) = last_of {
-            let values = Casualty::values(&self.worker.task.inputs[held.input].fields, &held.batch, held.row as usize);
-            self.worker.give_up(
-                Casualty { values, input: Some(held.input), root: held.root },
-                &fault.message,
-                attempts,
-            )?;
+        let root = held.tags.roots[0];
+        if let Some(attempts) = cause.filter(|_| root.is_tree()).map_or(Some(1), |cause| self.fail_tree(root, cause)) {
+            self.give_up(&held, 0, &fault, attempts)?;
         }
-        self.worker.run.with_ledger(|ledger| ledger.ack(&[held.root]));
+        self.worker.run.with_ledger(|ledger| ledger.ack(&[root]));
         self.worker.run.mark_dirty();
         Ok(())
     }

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{
     Bolt,
     blame::Ruling,
-    job::{Items, Job, Kind},
+    job::{Items, Job, Kind, Search},
 };
 use crate::Outcome;
 
@@ -37,7 +37,7 @@ enum Step {
 impl Bolt {
     pub(super) async fn work_on(&mut self, job: &mut Job) -> Result<(), Outcome> {
         let mut operator = self.take_instance().await?;
-        let was_fresh = std::mem::replace(&mut self.is_fresh, false);
+        job.search.has_fresh_instance |= std::mem::take(&mut self.is_fresh);
         let size = job.search.next_size().unwrap_or(if job.kind == Kind::Epochs {
             usize::MAX
         } else {
@@ -60,43 +60,52 @@ impl Bolt {
             Err(fault) => Step::Failed(fault),
         };
         drop(offer);
-        let (suspects, fault) = match step {
-            Step::Probed => return Ok(job.search.on_probe(offered)),
-            Step::Again => return Ok(job.search.on_progress(1)),
-            Step::Failed(fault) => (offered, fault),
-            Step::Consumed(consumed, fault) => {
+        match step {
+            Step::Probed => job.search.on_probe(offered),
+            Step::Again => job.search.on_page(),
+            Step::Failed(fault) => return self.on_failure(job, offered, fault, is_last_attempt),
+            Step::Consumed(consumed, None) => {
                 self.advance(job, consumed);
-                let Some(fault) = fault else {
-                    self.worker.stop_waiting();
-                    return Ok(self.appetite(job.kind).after_call(offered, consumed, took));
-                };
-                (1, fault)
+                self.appetite(job.kind).after_call(offered, consumed, took);
             }
-        };
-        if fault.kind == FaultKind::Crashed {
-            self.appetite(job.kind).after_crash(offered);
-            self.discard_instance(&fault, job.search.next_size().is_none())?;
+            Step::Consumed(consumed, Some(fault)) => {
+                self.advance(job, consumed);
+                return self.on_failure(job, 1, fault, is_last_attempt);
+            }
         }
+        self.worker.stop_waiting();
+        Ok(())
+    }
+
+    /// The fault lies among the first `suspects` items that are left of the job.
+    fn on_failure(&mut self, job: &mut Job, suspects: usize, fault: Fault, was_told: bool) -> Result<(), Outcome> {
+        let is_fair = std::mem::take(&mut job.search.has_fresh_instance) || fault.kind != FaultKind::Crashed;
         match fault.kind {
             FaultKind::Fatal | FaultKind::Closed => return Err(self.worker.halt(fault)),
-            FaultKind::Unavailable => job.search.not_before = Some(self.worker.wait_for(&fault)),
-            _ if job.kind == Kind::Epochs && job.halve_epochs() => {}
-            FaultKind::Invalid | FaultKind::Retry | FaultKind::Crashed => {
-                self.worker.stop_waiting();
-                self.worker.counters().streak.refresh();
-                // An instance that has done other work may have died of that.
-                let is_fair = fault.kind != FaultKind::Crashed || was_fresh;
-                if let Some(nth) = job.search.on_failure(suspects).filter(|_| is_fair)
-                    && self.blame(job, nth, &fault, is_last_attempt)? == Ruling::Gone
-                {
-                    if nth == 0 {
-                        self.advance(job, 1)
-                    } else {
-                        job.remove(nth)
-                    }
-                    job.search = Default::default();
-                }
+            FaultKind::Unavailable => {
+                // If it is memory that is short, less may fit.
+                self.appetite(job.kind).halve(suspects);
+                job.search.not_before = Some(self.worker.wait_for(&fault));
+                return Ok(());
             }
+            FaultKind::Crashed => {
+                self.appetite(job.kind).halve(suspects);
+                self.discard_instance(&fault, job.search.next_size().is_none())?;
+            }
+            FaultKind::Invalid | FaultKind::Retry => {}
+        }
+        self.worker.stop_waiting();
+        self.worker.counters().streak.refresh();
+        if job.kind == Kind::Epochs && job.halve_epochs() {
+            return Ok(());
+        }
+        let Some(nth) = job.search.on_failure(suspects).filter(|_| is_fair) else { return Ok(()) };
+        if self.blame(job, nth, &fault, was_told)? == Ruling::Gone {
+            match nth {
+                0 => self.advance(job, 1),
+                _ => job.remove(nth),
+            }
+            job.search = Search::default();
         }
         Ok(())
     }
@@ -193,7 +202,7 @@ impl Bolt {
     fn conclude(&mut self, offer: &Offer<'_>, mut effects: Effects) -> Result<Step, Outcome> {
         let retry = effects.failures.pop_if(|(_, fault)| fault.kind != FaultKind::Invalid).map(|(_, fault)| fault);
         effects.consumed -= usize::from(retry.is_some());
-        if let Err(fault) = self.write_state(offer, &mut effects) {
+        if let Err(fault) = self.admit(offer, &effects).and_then(|()| self.write_state(offer, &mut effects)) {
             return Ok(Step::Failed(fault));
         }
         let is_again = effects.again && matches!(offer.kind, Kind::Tick | Kind::Finish) && retry.is_none();

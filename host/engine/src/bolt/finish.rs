@@ -26,20 +26,27 @@ pub struct Finished {
 
 pub struct Finishing {
     round: Option<u64>,
-    /// For each clock, the last timer to fire. A plugin that always sets one more must still end.
-    horizons: [Option<i64>; 2],
-    /// The clocks whose timers all fire, however far off.
-    is_flushed: [bool; 2],
+    clocks: [Clock; 2],
     walk: Option<KeyWalk>,
     is_called: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Clock {
+    domain: TimeDomain,
+    /// The last timer to fire. A plugin that always sets one more must still end.
+    horizon: Option<i64>,
+    /// Its timers fire even if they are not due.
+    is_flushed: bool,
 }
 
 impl Finishing {
     /// The timers of built-in steps, such as a window's, are followed to their end.
     pub fn on_timer_set(&mut self, timer: Timer) {
-        let clock = timer.domain as usize;
-        if self.is_flushed[clock] && timer.tag > u32::MAX.into() {
-            self.horizons[clock] = self.horizons[clock].max(Some(timer.at));
+        for clock in self.clocks.iter_mut().filter(|clock| clock.domain == timer.domain) {
+            if clock.is_flushed && timer.tag > u32::MAX.into() {
+                clock.horizon = clock.horizon.max(Some(timer.at));
+            }
         }
     }
 }
@@ -47,25 +54,29 @@ impl Finishing {
 impl Bolt {
     pub(super) fn begin_finish(&mut self, FinishOrder { round }: FinishOrder) {
         let features = self.worker.spec().features;
-        let is_flushed = [round.is_some() && features.flushes_timers, round.is_some()];
-        let clocks = [Some(self.worker.run.now()), self.inputs.watermark()];
-        let horizon = |clock: usize| clocks[clock].max(self.times.timers[clock].filter(|_| is_flushed[clock]));
+        let clock = |domain, now: Option<i64>, is_flushed: bool| {
+            let latest = self.times.timers[domain as usize].filter(|_| is_flushed);
+            Clock { domain, horizon: now.max(latest), is_flushed }
+        };
+        let clocks = [
+            clock(TimeDomain::Event, self.inputs.watermark(), round.is_some()),
+            clock(TimeDomain::Processing, Some(self.worker.run.now()), round.is_some() && features.flushes_timers),
+        ];
         let earlier = std::mem::take(&mut self.finished);
         let begun = earlier.keys.into_iter().filter(|(_, finished)| Some(finished.round) == round);
         let after = begun.map(|(group, finished)| (group as u16, finished.key)).collect();
         self.finishing = Some(Finishing {
             round,
-            horizons: [0, 1].map(horizon),
-            is_flushed,
+            clocks,
             walk: (round.is_some() && features.finish_keys).then(|| KeyWalk::new(self.groups.clone(), after)),
             is_called: round.is_none() || earlier.task_round == round,
         });
     }
 
     pub(super) fn next_of_finish(&mut self) -> Result<Option<Job>, Fault> {
-        let Some(horizons) = self.finishing.as_ref().map(|finishing| finishing.horizons) else { return Ok(None) };
-        for domain in [TimeDomain::Event, TimeDomain::Processing] {
-            if let Some(job) = self.due_timers(domain, horizons[domain as usize])? {
+        let Some(clocks) = self.finishing.as_ref().map(|finishing| finishing.clocks) else { return Ok(None) };
+        for Clock { domain, horizon, .. } in clocks {
+            if let Some(job) = self.due_timers(domain, horizon)? {
                 return Ok(Some(job));
             }
         }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, atomic::Ordering::SeqCst};
 
-use arashi_model::{Batch, Column, Fault, key};
+use arashi_model::{Batch, Column, Fault, TaskInput, Type, Value, key};
 
 use super::{
     Bolt,
@@ -10,11 +10,18 @@ use super::{
     outbox::Delivery,
     stash::MAX_STASH_BYTES,
 };
-use crate::flow::Parcel;
+use crate::{
+    flow::Parcel,
+    stored::{Revival, Tuple},
+};
 
 impl Bolt {
     /// Makes the next job of input, if there is one. Says whether there was anything at all.
     pub(super) fn take_input(&mut self) -> Result<bool, Fault> {
+        if let Some(revival) = self.revivals.pop() {
+            self.revive(revival);
+            return Ok(true);
+        }
         let taken = self.worker.mailbox().take();
         taken.freed.iter().for_each(|&sender| self.worker.run.rouse(sender));
         let has_news = !taken.progress.is_empty() || !taken.parcels.is_empty();
@@ -45,9 +52,7 @@ impl Bolt {
                 return Err(Fault::fatal(format!("one batch is larger than {most} MiB; use a window, or more tasks")));
             }
         } else {
-            let kind = if self.is_sink { Kind::Deliver { series: None, first: self.received } } else { Kind::Tuples };
-            self.received += parcel.rows() as u64;
-            self.input_job = Some(Job::new(kind, self.items(vec![(input, parcel)])));
+            self.input_job = Some(self.tuples_job(self.items(vec![(input, parcel)])));
         }
         Ok(())
     }
@@ -58,13 +63,43 @@ impl Bolt {
             return;
         }
         let ready = self.stash.release(through, self.worker.task.inputs.len());
-        let mut items =
-            self.items(ready.iter().cloned().enumerate().filter_map(|(input, it)| Some((input, it?))).collect());
-        for input in (0..ready.len()).filter(|&input| ready[input].is_none()) {
-            let columns = self.worker.task.inputs[input].fields.iter().map(|field| Column::new(field.ty));
-            items.batches.insert(input, (input, Batch::new(0, columns)));
+        let items = self.items(ready.into_iter().enumerate().filter_map(|(input, it)| Some((input, it?))).collect());
+        self.input_job = Some(self.tuples_job(items));
+    }
+
+    fn tuples_job(&mut self, mut items: Items) -> Job {
+        if self.is_sink {
+            self.received += items.len() as u64;
+            return Job::new(Kind::Deliver { series: None, first: self.received - items.len() as u64 }, items);
+        } else if !self.worker.spec().features.whole_epochs {
+            return Job::new(Kind::Tuples, items);
         }
-        self.input_job = Some(Job::new(Kind::Epochs, items));
+        for (input, TaskInput { fields, .. }) in self.worker.task.inputs.iter().enumerate() {
+            if items.batches.get(input).is_none_or(|(present, _)| *present != input) {
+                items.batches.insert(input, (input, Batch::new(0, fields.iter().map(|field| Column::new(field.ty)))));
+            }
+        }
+        Job::new(Kind::Epochs, items)
+    }
+
+    /// A dead letter is forgotten by the same snapshot that has the effects of its replay.
+    fn revive(&mut self, Revival { number, input, tuple: Tuple { batch, key, time }, .. }: Revival) {
+        self.worker.counters().is_touched.store(true, SeqCst);
+        self.worker.run.mark_dirty();
+        let key =
+            key.filter(|_| self.state.is_some()).map(|key| Column::from_values(Type::Bytes, [Value::Bytes(&key)]));
+        let mut items = self.chore(Kind::Tuples, key).items;
+        if let Some(time) = time.filter(|_| self.worker.wiring().reads_times) {
+            (items.tags.times, items.tags.late) = (vec![time], vec![Some(time) < self.inputs.watermark()]);
+        }
+        if self.stages_input {
+            items.tags.drop_times();
+            self.outbox.stage(input, Parcel { batch, tags: items.tags });
+            return self.worker.snapshot.revived.push(number);
+        }
+        items.batches.push((input, batch));
+        let job = self.tuples_job(items);
+        self.input_job.insert(job).revives = Some(number);
     }
 
     pub(super) fn next_delivery(&mut self) -> Option<Job> {

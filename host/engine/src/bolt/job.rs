@@ -45,6 +45,10 @@ impl Items {
         self.tags.len()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.batches.iter().map(|(_, batch)| batch.bytes()).sum::<usize>() + self.tags.bytes()
+    }
+
     /// Each batch, with the items that it holds.
     pub fn spans(&self) -> impl Iterator<Item = (usize, &Batch, Range<usize>)> {
         self.batches.iter().scan(0, |end, (input, batch)| {
@@ -90,18 +94,25 @@ pub struct Job {
     /// How many items, from the first, are dealt with.
     pub done: usize,
     pub search: Search,
+    /// The number of the dead letter that it replays.
+    pub revives: Option<u64>,
     /// Epochs that were split off, the next one last.
     later: Vec<Items>,
 }
 
 impl Job {
     pub fn new(kind: Kind, items: Items) -> Self {
-        Self { kind, items, done: 0, search: Search::default(), later: Vec::new() }
+        Self { kind, items, done: 0, search: Search::default(), revives: None, later: Vec::new() }
     }
 
     /// Whether it came from the mailbox.
     pub fn is_input(&self) -> bool {
         matches!(self.kind, Kind::Tuples | Kind::Epochs | Kind::Deliver { series: None, .. })
+    }
+
+    /// It is called again for as long as it asks to be.
+    pub fn may_be_endless(&self) -> bool {
+        matches!(self.kind, Kind::Tick | Kind::Finish)
     }
 
     pub fn left(&self) -> usize {
@@ -151,6 +162,8 @@ pub struct Search {
     /// How often the lone suspect has failed.
     pub attempts: u32,
     pub not_before: Option<Instant>,
+    /// Its instance has done nothing else, so a crash is not the doing of earlier work.
+    pub has_fresh_instance: bool,
 }
 
 impl Search {
@@ -171,6 +184,11 @@ impl Search {
         if items > 0 {
             *self = Self { suspects: (self.cleared + self.suspects).saturating_sub(items), ..Self::default() };
         }
+    }
+
+    /// A tick or a finish has emitted one page, and may yet fail on the next.
+    pub fn on_page(&mut self) {
+        self.suspects = 0;
     }
 
     /// A call of this many items passed, and was undone.

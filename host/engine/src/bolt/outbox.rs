@@ -77,6 +77,15 @@ impl Outbox {
         self.last_record_bytes += bytes;
     }
 
+    pub fn staged_bytes(&self) -> usize {
+        self.staged_bytes
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.staged_bytes
+            + self.in_commit.iter().chain(&self.ready).map(|delivery| delivery.parcel.bytes()).sum::<usize>()
+    }
+
     pub fn is_full(&self, rows_per_call: usize) -> bool {
         self.staged_bytes > MAX_STAGED_BYTES || self.staged_rows > MAX_STAGED_CALLS * rows_per_call
     }
@@ -109,9 +118,7 @@ impl Outbox {
         for (input, parcels) in std::mem::take(&mut self.staged) {
             let (parcel, series, first) = (Parcel::concat(parcels), self.own_series, self.next_number);
             self.next_number += parcel.rows() as u64;
-            let from = worker.task.inputs[input].clone();
-            let stored =
-                OnStream { component: from.component, stream: from.stream, fields: from.fields, rows: &parcel.batch };
+            let stored = OnStream::new(worker.task.inputs[input].clone(), &parcel.batch);
             worker.snapshot.records.put(key(series, first), &stored);
             self.records.push_back((series, first, self.next_number));
             self.in_commit.push(Delivery { series, first, input, parcel });

@@ -4,8 +4,12 @@ use std::{ops::Range, sync::Arc};
 
 use arashi_model::{Body, Fault, Grouping, Guarantee, Node, OperatorFactory, key};
 
-use super::{Bolt, chores::Ticker, finish::Finished, outbox::Outbox};
-use crate::{stored::RecoveredNode, time::InputProgress, worker::Worker};
+use super::{Bolt, chores::Ticker, finish::Finished, holds::Holds, outbox::Outbox};
+use crate::{
+    stored::{RecoveredNode, Revival},
+    time::InputProgress,
+    worker::Worker,
+};
 
 /// Random numbers that name a topology's history and this run of it, in sinks' delivery ids.
 #[derive(Clone, Copy)]
@@ -30,7 +34,14 @@ impl Bolt {
         let is_own_group = |group: &u64, _: &mut _| groups.contains(&(*group as u16));
         let outputs =
             recovered.outputs.extract_if(.., |output| output.task as usize % node.parallelism == index).collect();
+        let is_own = |revival: &mut Revival| match revival.tuple.key.as_deref().filter(|_| node.keyed.is_some()) {
+            Some(key) => groups.contains(&key::group(key)),
+            None => revival.task % node.parallelism == index,
+        };
+        let mut revivals: Vec<_> = recovered.revivals.extract_if(.., is_own).collect();
+        revivals.reverse();
         Ok(Self {
+            revivals,
             identity,
             factory,
             instance: None,
@@ -46,7 +57,7 @@ impl Bolt {
             received: 0,
             next_id: 0,
             stash: Default::default(),
-            holds: Default::default(),
+            holds: Holds::new(run.graph.settings.timeout),
             outbox: Outbox::new(index as u64, &recovered.delivered, outputs),
             ticker: node.tick.filter(|_| !is_sink).map(Ticker::new),
             finished: Finished {

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use arashi_model::{Changes, Commit, Fault, FaultKind, Guarantee};
+use arashi_model::{Changes, Commit, Fault, FaultKind, Guarantee, Level};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Coordinator, MIN_GAP};
@@ -41,16 +41,17 @@ impl Coordinator {
         for mut snapshot in snapshots {
             records.0.append(&mut snapshot.records.0);
             state.extend((!snapshot.state.is_empty()).then_some(snapshot.state));
+            snapshot.revived.into_iter().for_each(|number| self.letters.forget(number, &mut records));
             dead_letters.append(&mut snapshot.dead_letters);
-            self.nodes[snapshot.node].0.times.merge(snapshot.times);
-            self.meta.0.epoch = self.meta.0.epoch.max(snapshot.epoch);
+            self.nodes[snapshot.node].now.times.merge(snapshot.times);
+            self.meta.now.epoch = self.meta.now.epoch.max(snapshot.epoch);
         }
         self.store_dead_letters(&dead_letters, &mut records)?;
         self.add_own_records(&mut records);
         self.write(state, records).await?;
 
-        run.committed_epoch.store(self.meta.0.epoch, SeqCst);
-        self.report_dead_letters(&dead_letters).await?;
+        run.committed_epoch.store(self.meta.now.epoch, SeqCst);
+        self.report_dead_letters(dead_letters.into_iter().map(|letter| letter.json).collect()).await?;
         let mut verdicts = run.verdicts.lock();
         settled.verdicts.into_iter().for_each(|(task, verdict)| verdicts.release(run.node_of(task), task, verdict));
         drop(verdicts);
@@ -85,22 +86,14 @@ impl Coordinator {
     }
 
     fn add_own_records(&mut self, records: &mut Records) {
-        for (node, (record, stored)) in self.run.graph.nodes.iter().zip(&mut self.nodes) {
-            if record != stored {
-                records.put(Key::new(Kind::Node).name(&node.name), record);
-                *stored = record.clone();
-            }
+        for (node, kept) in self.run.graph.nodes.iter().zip(&mut self.nodes) {
+            kept.take_change().inspect(|record| records.put(Key::new(Kind::Node).name(&node.name), record));
         }
-        let (meta, stored) = &mut self.meta;
-        if stored.as_ref() != Some(meta) {
-            records.put(Key::new(Kind::Meta), meta);
-            *stored = Some(meta.clone());
-        }
+        self.meta.take_change().inspect(|meta| records.put(Key::new(Kind::Meta), meta));
     }
 
     async fn write(&mut self, state: Vec<Changes>, records: Records) -> Result<(), Fault> {
-        let mut commit = Commit { state, records: Changes::default() };
-        records.0.into_iter().for_each(|(key, value)| commit.records.push(&key, value.as_deref()));
+        let commit = Commit { state, records: records.into_changes() };
         let entries = commit.state.iter().chain([&commit.records]).map(Changes::len).sum::<usize>();
         let bytes = commit.state.iter().chain([&commit.records]).map(Changes::bytes).sum::<usize>();
         self.gap = MIN_GAP.max(GAP_PER_ENTRY * entries as u32 + GAP_PER_KIB * (bytes >> 10) as u32);
@@ -125,7 +118,7 @@ where
             return Err(fault);
         }
         if failures == 0 {
-            tracing::warn!("{what}: waiting: {fault}");
+            run.log.write(Level::Warn, 0, &format!("{what}: waiting: {fault}"));
         }
         run.set_waiting(usize::MAX, Some(format!("{what}: {fault}")));
         failures = failures.saturating_add(1);

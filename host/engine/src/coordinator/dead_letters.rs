@@ -1,57 +1,91 @@
 //! Dead letters are stored with the commit that loses their tuples, and reported after it.
 
-use arashi_model::Fault;
+use std::collections::BTreeMap;
+
+use arashi_model::{Fault, Level};
 
 use super::{Coordinator, commit::insist};
-use crate::stored::{Key, Kind, Records, scan};
+use crate::stored::{Key, Kind, Letter, Records, scan_letters};
 
 /// The store keeps the newest, up to both of these.
-const MAX_KEPT: u64 = 10_000;
-const MAX_KEPT_BYTES: u64 = 64 << 20;
+const MAX_KEPT: usize = 10_000;
+const MAX_KEPT_BYTES: usize = 64 << 20;
 
-fn key(number: u64) -> Key {
-    Key::new(Kind::DeadLetter).number(number)
+pub struct Letters {
+    /// The size of each that is stored, by number. It is read when the first new one comes.
+    sizes: Option<BTreeMap<u64, usize>>,
+    unfit_revivals: Vec<u64>,
+}
+
+impl Letters {
+    pub fn new(unfit_revivals: Vec<u64>) -> Self {
+        Self { sizes: None, unfit_revivals }
+    }
+
+    pub fn forget(&mut self, number: u64, records: &mut Records) {
+        records.remove_letter(number);
+        self.sizes.as_mut().and_then(|sizes| sizes.remove(&number));
+    }
 }
 
 impl Coordinator {
-    pub(super) fn store_dead_letters(&mut self, letters: &[Vec<u8>], records: &mut Records) -> Result<(), Fault> {
-        let log = &mut self.meta.0.dead_letters;
+    pub(super) fn store_dead_letters(&mut self, letters: &[Letter], records: &mut Records) -> Result<(), Fault> {
+        for number in self.letters.unfit_revivals.drain(..) {
+            records.remove(Key::numbered(Kind::Revival, number));
+            let warning = format!("dead letter {number} was not replayed: its component, input or fields have changed");
+            self.run.log.write(Level::Warn, 0, &warning);
+        }
+        if letters.is_empty() {
+            return Ok(());
+        }
+        let mut sizes = self.letters.sizes.take().map_or_else(|| self.read_sizes(), Ok)?;
+        let meta = &mut self.meta.now;
         for letter in letters {
-            records.put_bytes(key(log.next), letter.clone());
-            (log.next, log.bytes) = (log.next + 1, log.bytes + letter.len() as u64);
+            records.put(Key::numbered(Kind::DeadLetter, meta.next_letter), letter);
+            sizes.insert(meta.next_letter, letter.json.len());
+            meta.next_letter += 1;
         }
-        let is_over =
-            |first: u64, bytes: u64| first < log.reported && (log.next - first > MAX_KEPT || bytes > MAX_KEPT_BYTES);
-        let (mut first, mut bytes) = (log.first, log.bytes);
-        if is_over(first, bytes) {
-            scan(&*self.run.environment.store, Kind::DeadLetter, first.checked_sub(1).map(key), |_, letter| {
-                records.remove(key(first));
-                (first, bytes) = (first + 1, bytes.saturating_sub(letter.len() as u64));
-                Ok(is_over(first, bytes))
-            })?;
+        // Those of this commit stay until they have been reported, however many they are.
+        let mut bytes: usize = sizes.values().sum();
+        while (sizes.len() > MAX_KEPT || bytes > MAX_KEPT_BYTES)
+            && let Some(oldest) = sizes.first_entry().filter(|oldest| *oldest.key() < meta.unreported_letter)
+        {
+            records.remove_letter(*oldest.key());
+            bytes -= oldest.remove();
         }
-        (log.first, log.bytes) = (first, bytes);
+        self.letters.sizes = Some(sizes);
         Ok(())
     }
 
-    pub(super) async fn report_dead_letters(&mut self, letters: &[Vec<u8>]) -> Result<(), Fault> {
-        if !letters.is_empty() {
-            if let Some(outlet) = &self.run.environment.dead_letters {
-                insist(&self.run, "dead letters", || std::future::ready(outlet.write(letters))).await?;
-            }
-            self.meta.0.dead_letters.reported += letters.len() as u64;
-            self.run.mark_dirty();
+    fn read_sizes(&self) -> Result<BTreeMap<u64, usize>, Fault> {
+        let mut sizes = BTreeMap::new();
+        scan_letters(&*self.run.environment.store, None, |number, letter| {
+            sizes.insert(number, letter.json.len());
+            Ok(true)
+        })?;
+        Ok(sizes)
+    }
+
+    /// `lines` are all that have not been reported.
+    pub(super) async fn report_dead_letters(&mut self, lines: Vec<Vec<u8>>) -> Result<(), Fault> {
+        if lines.is_empty() {
+            return Ok(());
         }
+        if let Some(outlet) = &self.run.environment.dead_letters {
+            insist(&self.run, "dead letters", || std::future::ready(outlet.write(&lines))).await?;
+        }
+        self.meta.now.unreported_letter = self.meta.now.next_letter;
+        self.run.mark_dirty();
         Ok(())
     }
 
     /// Reports those that a crash may have kept from being reported.
     pub(super) async fn report_stored_dead_letters(&mut self) -> Result<(), Fault> {
-        let (after, mut letters) = (self.meta.0.dead_letters.reported.checked_sub(1).map(key), Vec::new());
-        scan(&*self.run.environment.store, Kind::DeadLetter, after, |_, letter| {
-            letters.push(letter);
+        let mut lines = Vec::new();
+        scan_letters(&*self.run.environment.store, self.meta.now.unreported_letter.checked_sub(1), |_, letter| {
+            lines.push(letter.json);
             Ok(true)
         })?;
-        self.report_dead_letters(&letters).await
+        self.report_dead_letters(lines).await
     }
 }

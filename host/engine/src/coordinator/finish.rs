@@ -29,7 +29,7 @@ impl Coordinator {
                 self.note_new_input();
                 for &earlier in &bolts[..=place] {
                     // What a loop's own finish sends round it is no reason to finish again.
-                    let record = &mut self.nodes[earlier].0;
+                    let record = &mut self.nodes[earlier].now;
                     if record.finish == Finish::Begun || run.wiring.nodes[earlier].is_in_cycle {
                         record.finish = Finish::Done;
                     }
@@ -37,7 +37,7 @@ impl Coordinator {
             }
             self.commit_until_quiet(Pace::Prompt, |run| !run.any(Condition::Holding) || run.is_draining()).await?;
             self.note_new_input();
-            if run.is_draining() || bolts.iter().all(|&node| self.nodes[node].0.finish == Finish::Done) {
+            if run.is_draining() || bolts.iter().all(|&node| self.nodes[node].now.finish == Finish::Done) {
                 break;
             }
         }
@@ -49,7 +49,7 @@ impl Coordinator {
             return Ok(());
         }
         self.note_new_input();
-        let record = &mut self.nodes[node].0;
+        let record = &mut self.nodes[node].now;
         if record.finish == Finish::Due {
             (record.finish, record.round) = (Finish::Begun, record.round + 1);
         }
@@ -63,9 +63,9 @@ impl Coordinator {
 
     /// A node that has had input since it began to finish is due to finish again.
     pub(super) fn note_new_input(&mut self) {
-        for (counters, (record, _)) in self.run.counters.iter().zip(&mut self.nodes) {
+        for (counters, record) in self.run.counters.iter().zip(&mut self.nodes) {
             if counters.is_touched.swap(false, SeqCst) {
-                record.finish = Finish::Due;
+                record.now.finish = Finish::Due;
             }
         }
     }

@@ -6,16 +6,17 @@ mod finish;
 
 use std::{sync::Arc, time::Duration};
 
-use arashi_model::Fault;
+use arashi_model::{Fault, Level};
 use tokio::{
     sync::mpsc,
     time::{Instant, timeout_at},
 };
 
+use self::dead_letters::Letters;
 use crate::{
     Outcome,
     run::{Condition, Run},
-    stored::{Meta, NodeRecord},
+    stored::{Meta, NodeRecord, Recovered, RecoveredNode},
     worker::Snapshot,
 };
 
@@ -31,26 +32,41 @@ enum Pace {
     Sparing,
 }
 
+/// A record that the coordinator keeps, and its value in the last commit.
+struct Kept<T> {
+    now: T,
+    stored: Option<T>,
+}
+
+impl<T: Clone + PartialEq> Kept<T> {
+    fn take_change(&mut self) -> Option<&T> {
+        (self.stored.replace(self.now.clone()).as_ref() != Some(&self.now)).then_some(&self.now)
+    }
+}
+
 pub struct Coordinator {
     run: Arc<Run>,
     snapshots: mpsc::Receiver<Snapshot>,
-    /// The records that it keeps, each with its value in the last commit.
-    meta: (Meta, Option<Meta>),
-    nodes: Vec<(NodeRecord, NodeRecord)>,
+    meta: Kept<Meta>,
+    nodes: Vec<Kept<NodeRecord>>,
+    letters: Letters,
     last_commit: Instant,
     /// The pause that the last commit's size calls for.
     gap: Duration,
 }
 
 impl Coordinator {
-    pub fn new(
-        run: Arc<Run>,
-        snapshots: mpsc::Receiver<Snapshot>,
-        meta: (Meta, Option<Meta>),
-        nodes: Vec<NodeRecord>,
-    ) -> Self {
-        let nodes = nodes.into_iter().map(|record| (record.clone(), record)).collect();
-        Self { run, snapshots, meta, nodes, last_commit: Instant::now(), gap: MIN_GAP }
+    pub fn new(run: Arc<Run>, snapshots: mpsc::Receiver<Snapshot>, meta: Meta, recovered: Recovered) -> Self {
+        let kept = |node: RecoveredNode| Kept { stored: Some(node.record.clone()), now: node.record };
+        Self {
+            run,
+            snapshots,
+            meta: Kept { now: meta, stored: recovered.meta },
+            nodes: recovered.nodes.into_iter().map(kept).collect(),
+            letters: Letters::new(recovered.unfit_revivals),
+            last_commit: Instant::now(),
+            gap: MIN_GAP,
+        }
     }
 
     pub async fn run(mut self) -> Outcome {
@@ -68,9 +84,10 @@ impl Coordinator {
         }
         let open = self.run.with_ledger(|ledger| ledger.open_trees()).unwrap_or(0);
         if open > 0 {
-            tracing::warn!("{open} tuples were not fully processed; a run on the same data folder sends them again");
+            let warning = format!("{open} tuples were not fully processed; they are stored, to be sent again");
+            self.run.log.write(Level::Warn, 0, &warning);
         } else if self.run.any(Condition::Holding) {
-            tracing::warn!("some tuples were still held, and they are not sent again");
+            self.run.log.write(Level::Warn, 0, "some tuples were still held, and they are not sent again");
         }
         Ok(outcome)
     }
@@ -92,6 +109,7 @@ impl Coordinator {
     fn commit_due(&self, pace: Pace) -> Option<Instant> {
         let (run, interval) = (&self.run, self.run.graph.settings.commit_interval);
         let gap = match pace {
+            _ if run.any(Condition::Starting) => return None,
             _ if run.any(Condition::Pressed) => Duration::from_millis(1),
             _ if !run.is_dirty() => return None,
             Pace::Sparing => interval,

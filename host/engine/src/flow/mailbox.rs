@@ -8,6 +8,7 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
+use arashi_model::Charge;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -48,11 +49,10 @@ pub struct Mailbox {
     queues: Mutex<Queues>,
 }
 
-#[derive(Default)]
 struct Queues {
     lanes: Vec<Queue>,
     rows: usize,
-    bytes: usize,
+    bytes: Charge,
     back_edge_bytes: usize,
     /// The lane to look at first.
     turn: usize,
@@ -78,8 +78,9 @@ pub struct Taken {
 }
 
 impl Mailbox {
-    pub fn new(lanes: Vec<Lane>, capacity_bytes: usize) -> Self {
-        let queues = Queues { lanes: lanes.iter().map(|_| Queue::default()).collect(), ..Queues::default() };
+    pub fn new(lanes: Vec<Lane>, capacity_bytes: usize, bytes: Charge) -> Self {
+        let queues = lanes.iter().map(|_| Queue::default()).collect();
+        let queues = Queues { lanes: queues, rows: 0, bytes, back_edge_bytes: 0, turn: 0 };
         Self { lanes, bell: Notify::new(), capacity_bytes, appetite: AtomicUsize::new(1), queues: Mutex::new(queues) }
     }
 
@@ -98,7 +99,7 @@ impl Mailbox {
             (Message::Rows(parcel), _) => {
                 queue.rows += parcel.rows();
                 queues.rows += parcel.rows();
-                queues.bytes += parcel.bytes();
+                queues.bytes.set(queues.bytes.bytes() + parcel.bytes());
                 queues.back_edge_bytes += if self.lanes[lane].is_back_edge { parcel.bytes() } else { 0 };
             }
             (Message::Progress(_), Some(Message::Progress(_))) => drop(queue.messages.pop_back()),
@@ -117,7 +118,7 @@ impl Mailbox {
 
     /// The limit in rows keeps the queue of a slow bolt short in time, and so commits prompt.
     fn is_full(&self, queues: &Queues) -> bool {
-        queues.bytes >= self.capacity_bytes || queues.rows >= 2 * self.appetite()
+        queues.bytes.bytes() >= self.capacity_bytes || queues.rows >= 2 * self.appetite()
     }
 
     /// The bytes of back edges beyond what it should hold.
@@ -154,7 +155,8 @@ impl Mailbox {
                 }
             }
         }
-        (queues.rows, queues.bytes) = (queues.rows - rows, queues.bytes - bytes);
+        queues.rows -= rows;
+        queues.bytes.set(queues.bytes.bytes() - bytes);
         let is_full = self.is_full(queues);
         for (lane, queue) in self.lanes.iter().zip(&mut queues.lanes) {
             if queue.sender_waits && (queue.rows == 0 || !is_full) {

@@ -75,7 +75,7 @@ impl Tags {
         (self.times, self.late) = Default::default();
     }
 
-    fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         8 * (self.roots.len() + self.times.len() + self.epochs.len()) + self.late.len() + 4 * self.targets.len()
     }
 }

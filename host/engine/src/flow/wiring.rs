@@ -1,8 +1,8 @@
 //! What follows from the shape of a graph: its order, its cycles, and what each edge must carry.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
-use arashi_model::{Body, Graph, Grouping, Input, Subscriber};
+use arashi_model::{Body, Charge, Graph, Grouping, Input, MemoryBudget, Subscriber};
 
 use super::{
     Mailbox,
@@ -127,7 +127,7 @@ impl Wiring {
     }
 
     /// Every task's mailbox and outlet.
-    pub fn connect(&self, graph: &Graph<Body>) -> (Vec<Mailbox>, Vec<Outlet>) {
+    pub fn connect(&self, graph: &Graph<Body>, memory: &Arc<MemoryBudget>) -> (Vec<Mailbox>, Vec<Outlet>) {
         let mut lanes: Vec<Vec<Lane>> = (0..self.task_count()).map(|_| Vec::new()).collect();
         let mut outlets: Vec<Outlet> = (0..self.task_count()).map(|_| Outlet::default()).collect();
         let mut subscribed = vec![0; graph.nodes.len()];
@@ -162,7 +162,14 @@ impl Wiring {
         }
         let shares =
             graph.nodes.iter().flat_map(|node| vec![graph.settings.queue_bytes / node.parallelism; node.parallelism]);
-        (lanes.into_iter().zip(shares).map(|(lanes, bytes)| Mailbox::new(lanes, bytes)).collect(), outlets)
+        (
+            lanes
+                .into_iter()
+                .zip(shares)
+                .map(|(lanes, bytes)| Mailbox::new(lanes, bytes, Charge::new(memory.clone())))
+                .collect(),
+            outlets,
+        )
     }
 }
 

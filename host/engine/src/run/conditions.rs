@@ -4,9 +4,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Condition {
+    /// It has not opened yet. Nothing is read or committed, so a topology that cannot start leaves no trace.
+    Starting,
     /// It has filled memory that only a commit frees: commit now, and start no new work meanwhile.
     Pressed,
-    /// It cannot slow its senders, or is not ready yet: the spouts must wait.
+    /// It cannot slow its senders, or has old output to deliver first: the spouts must wait.
     Swamped,
     /// It holds tuples.
     Holding,

@@ -9,9 +9,9 @@ use std::{
     sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
 };
 
-use arashi_model::{Body, Graph, Guarantee, Node, Origin};
+use arashi_model::{Body, Graph, Guarantee, Log, Node, Origin};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 pub use self::conditions::{Condition, OwnConditions};
 use self::{activity::Activity, conditions::Conditions, verdicts::Verdicts};
@@ -21,6 +21,7 @@ use crate::{
     counters::{Counter, Counters},
     epochs::Epochs,
     flow::{Mailbox, Message, Wiring},
+    tap::Taps,
 };
 
 pub struct Run {
@@ -31,6 +32,11 @@ pub struct Run {
     pub mailboxes: Vec<Mailbox>,
     /// By node.
     pub counters: Vec<Counters>,
+    pub taps: Vec<Taps>,
+    /// For what concerns no one component.
+    pub log: Log,
+    /// Every task has opened.
+    pub is_started: watch::Sender<bool>,
     pub spout_tasks: Vec<usize>,
     pub epochs: Mutex<Epochs>,
     /// Under `at-least-once`.
@@ -77,7 +83,10 @@ impl Run {
         let paced = spouts().filter(|(_, wired)| wired.reads_epochs).flat_map(|(_, wired)| wired.tasks.clone());
         let ledger = || Ledger::new(graph.nodes.len(), tasks, settings.max_attempts, settings.max_pending);
         Self {
-            counters: graph.nodes.iter().map(|node| Counters::new(&node.name)).collect(),
+            counters: graph.nodes.iter().map(|node| Counters::new(environment.log(&node.name))).collect(),
+            taps: graph.nodes.iter().map(|_| Taps::default()).collect(),
+            log: environment.log(&graph.name),
+            is_started: watch::Sender::new(tasks == 0),
             spout_tasks: spouts().flat_map(|(_, wired)| wired.tasks.clone()).collect(),
             epochs: Mutex::new(Epochs::new(tasks, paced.collect(), epoch)),
             ledger: (settings.guarantee == Guarantee::AtLeastOnce).then(|| Mutex::new(ledger())),
@@ -165,6 +174,11 @@ impl Run {
 
     pub fn set(&self, own: &mut OwnConditions, condition: Condition, holds: bool) {
         match (condition, self.conditions.set(own, condition, holds)) {
+            (Condition::Starting, Some(0)) => {
+                self.is_started.send_replace(true);
+                self.rouse_all();
+                self.bell.notify_one();
+            }
             (Condition::Pressed, Some(0)) => self.rouse_all(),
             (Condition::Swamped, Some(0)) => self.spout_tasks.iter().for_each(|&task| self.rouse(task)),
             (Condition::Pressed | Condition::Stashing, Some(1)) => self.bell.notify_one(),

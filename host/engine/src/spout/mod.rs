@@ -9,18 +9,19 @@ use std::{collections::VecDeque, convert::Infallible, sync::Arc};
 use arashi_model::{Fault, FaultKind, Guarantee, Positions, Source, SourceFactory, Verdict};
 use tokio::time::Instant;
 
-use self::unheard::Unheard;
+use self::{read::Reading, unheard::Unheard};
 use crate::{
     Outcome,
     run::Condition,
     stored::Kind,
     time::Stamper,
-    worker::{Next, Worker, earliest},
+    worker::{News, Next, Worker, earliest},
 };
 
 /// The most verdicts in one call, and the most that may wait for a commit.
 const VERDICTS_PER_CALL: usize = 1024;
 const MAX_WAITING_VERDICTS: usize = 200_000;
+const VERDICT_BYTES: usize = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Readiness {
@@ -36,6 +37,7 @@ pub struct Spout {
     /// As of its last snapshot, and what has moved since.
     positions: Positions,
     moved: Positions,
+    position_bytes: usize,
     readiness: Readiness,
     last_polled: Instant,
     /// The faults since its last good call, and when it may try again.
@@ -55,6 +57,7 @@ impl Spout {
             factory,
             positions,
             moved: Positions::new(),
+            position_bytes: 0,
             readiness: Readiness::Now,
             last_polled: Instant::now(),
             attempts: 0,
@@ -103,8 +106,9 @@ impl Spout {
             Some(source) if !self.verdicts.is_empty() => ("hearing acks", self.settle(source.as_mut()).await.err()),
             Some(_) if is_blocked => return Ok(Next::Wait(None)),
             Some(source) => match self.read(source.as_mut()).await? {
-                Ok(false) => return Ok(Next::Wait(replay_at)),
-                read => ("reading", read.err()),
+                Reading::Polled => return Ok(Next::Step),
+                Reading::NotAllowed => return Ok(Next::Wait(earliest([replay_at, self.wait_for_memory()]))),
+                Reading::Failed(fault) => ("reading", Some(fault)),
             },
         };
         if let Some(fault) = fault {
@@ -117,14 +121,15 @@ impl Spout {
     /// Does all that needs no call to the source.
     fn keep_up(&mut self) {
         let (run, id) = (self.worker.run.clone(), self.worker.id);
-        let (wants_snapshot, is_committed) = self.worker.begin();
+        let News { wants_snapshot, is_committed } = self.worker.begin();
         if is_committed {
             self.verdicts.extend(self.unheard.on_committed().chain(run.verdicts.lock().take(id)));
         }
         if run.is_draining() && self.readiness != Readiness::Never && run.epochs.lock().is_drained(id) {
             self.readiness = Readiness::Never;
             run.epochs.lock().release(id, false, false);
-            self.worker.set(Condition::Swamped, false);
+            self.worker.set(Condition::Starting, false);
+            self.worker.stop_waiting();
         }
         self.worker.set(Condition::Stopped, self.readiness == Readiness::Never);
         let frontier = run.epochs.lock().frontier(id);
@@ -134,6 +139,13 @@ impl Spout {
         }
         let waiting = run.with_ledger(|ledger| ledger.verdicts_waiting()).unwrap_or(self.unheard.rows);
         self.worker.set(Condition::Pressed, waiting > MAX_WAITING_VERDICTS || self.worker.has_many_dead_letters());
+        self.worker.charge(self.position_bytes + (waiting + self.verdicts.len()) * VERDICT_BYTES);
+    }
+
+    /// Nobody says when other topologies give memory back, so it looks again.
+    fn wait_for_memory(&mut self) -> Option<Instant> {
+        let memory = self.worker.task.memory.clone();
+        memory.is_tight().then(|| self.worker.wait_for(&memory.full()))
     }
 
     fn snapshot(&mut self, epoch: u64) {
@@ -142,6 +154,7 @@ impl Spout {
             self.worker.snapshot.records.put_bytes(key, position.clone());
             self.positions.insert(partition, position);
         }
+        self.position_bytes = self.positions.iter().map(|(partition, at)| partition.len() + at.len()).sum();
         self.unheard.on_snapshot();
         self.worker.snapshot.epoch = epoch;
         self.worker.hand_in_snapshot();
@@ -167,7 +180,7 @@ impl Spout {
         let (worker, partitions) = (&mut self.worker, source.partitions());
         worker.stamper.iter_mut().for_each(|stamper| stamper.list(&partitions));
         worker.run.verdicts.lock().claim(worker.node, worker.id, partitions);
-        worker.set(Condition::Swamped, false);
+        worker.set(Condition::Starting, false);
         if self.readiness == Readiness::WhenReady {
             self.readiness = Readiness::Now;
         }

@@ -17,16 +17,24 @@ const MAX_PARTITIONS: usize = 10_000;
 /// The pause after a poll that gave nothing, yet said that more was ready.
 const EMPTY_POLL_PAUSE: Duration = Duration::from_millis(1);
 
+pub enum Reading {
+    Polled,
+    /// The task is roused when it may poll again.
+    NotAllowed,
+    /// The source is spent.
+    Failed(Fault),
+}
+
 impl Spout {
-    /// Says whether it was allowed to poll. After a fault the source is spent.
-    pub(super) async fn read(&mut self, source: &mut dyn Source) -> Result<Result<bool, Fault>, Outcome> {
+    pub(super) async fn read(&mut self, source: &mut dyn Source) -> Result<Reading, Outcome> {
         let (run, id) = (self.worker.run.clone(), self.worker.id);
         let room = run.with_ledger(|ledger| ledger.room(id)).unwrap_or(usize::MAX);
         if room == 0 {
             run.epochs.lock().starve(id);
         }
         let max_rows = self.worker.outlet.appetite(&run).min(room).min(MAX_ROWS);
-        let is_paused = run.any(Condition::Pressed) || run.any(Condition::Swamped);
+        let is_paused = run.environment.memory.is_tight()
+            || [Condition::Starting, Condition::Pressed, Condition::Swamped].into_iter().any(|it| run.any(it));
         let (mut gathered, mut rejects, started) = (Gathered::default(), Vec::new(), Instant::now());
         let (mut polls, mut fault) = (0, None);
         while gathered.rows < max_rows && polls < MAX_POLLS && (polls == 0 || started.elapsed() < GATHER_TIME) {
@@ -47,7 +55,7 @@ impl Spout {
         if polls > 0 {
             self.send(source, gathered, rejects)?;
         }
-        Ok(fault.map_or(Ok(polls > 0), Err))
+        Ok(fault.map_or(if polls > 0 { Reading::Polled } else { Reading::NotAllowed }, Reading::Failed))
     }
 
     fn take_in(&mut self, polled: Polled, epoch: u64, gathered: &mut Gathered, rejects: &mut Vec<(String, Reject)>) {
@@ -96,7 +104,7 @@ impl Spout {
         for (partition, Reject { place, content, reason }) in rejects {
             let origin = Origin { component: worker.task.component.clone(), partition, place: Some(place) };
             let values = serde_json::json!({ "record": content }).to_string();
-            worker.dead_letter_from(Some(origin), Casualty { values, input: None, root: Root::NONE }, &reason, 1)?;
+            worker.dead_letter_from(Some(origin), Casualty::new(values, Root::NONE), &reason, 1)?;
             // Where it lay among the good rows is not known.
             worker.count_successes(has_rows);
         }

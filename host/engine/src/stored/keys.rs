@@ -25,12 +25,18 @@ pub enum Kind {
     Output = b'o',
     /// Number.
     DeadLetter = b'd',
+    /// The number of a dead letter that is to be replayed.
+    Revival = b'a',
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Key(pub Vec<u8>);
 
 impl Key {
+    pub fn numbered(kind: Kind, number: u64) -> Self {
+        Self::new(kind).number(number)
+    }
+
     pub fn new(kind: Kind) -> Self {
         Self(vec![kind as u8])
     }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use arashi_model::{Batch, Body, Fault, Graph, Positions, Store};
+use arashi_model::{Batch, Body, Fault, Graph, Node, Positions, Store};
 use serde::de::DeserializeOwned;
 
-use super::{FinishedKeys, Key, Kind, Meta, NodeRecord, OnStream, OpenRoots, keys::Parts};
+use super::{FinishedKeys, Key, Kind, Meta, NodeRecord, OnStream, OpenRoots, Revival, keys::Parts};
 use crate::time::Newest;
 
 /// Small, because a record can be megabytes.
@@ -15,6 +15,8 @@ pub struct Recovered {
     /// With none, nothing was ever committed.
     pub meta: Option<Meta>,
     pub nodes: Vec<RecoveredNode>,
+    /// Dead letters that were to be replayed, but no longer fit the graph.
+    pub unfit_revivals: Vec<u64>,
 }
 
 /// Maps by number go by the task, or key group, that stored them.
@@ -30,6 +32,7 @@ pub struct RecoveredNode {
     pub sink_positions: BTreeMap<u64, Vec<u8>>,
     pub delivered: BTreeMap<u64, u64>,
     pub outputs: Vec<RecoveredOutput>,
+    pub revivals: Vec<Revival>,
 }
 
 pub struct RecoveredRoots {
@@ -59,7 +62,11 @@ const KINDS_BY_NODE: [Kind; 9] = [
 
 impl Recovered {
     pub fn read(store: &dyn Store, graph: &Graph<Body>) -> Result<Self, Fault> {
-        let mut recovered = Self { meta: None, nodes: graph.nodes.iter().map(|_| RecoveredNode::default()).collect() };
+        let mut recovered = Self {
+            meta: None,
+            unfit_revivals: Vec::new(),
+            nodes: graph.nodes.iter().map(|_| RecoveredNode::default()).collect(),
+        };
         scan(store, Kind::Meta, None, |_, value| {
             recovered.meta = Some(decode(&value).ok_or_else(|| damaged(Kind::Meta))?);
             Ok(true)
@@ -76,6 +83,7 @@ impl Recovered {
                 fits.ok_or_else(|| damaged(kind))?.then_some(true).ok_or_else(|| stranded(name))
             })?;
         }
+        recovered.read_revivals(store, graph)?;
         Ok(recovered)
     }
 }
@@ -109,10 +117,7 @@ impl RecoveredNode {
             }
             Kind::Output => {
                 let stored: OnStream<Batch> = decode(&value)?;
-                let input = node.inputs.iter().position(|input| {
-                    let from = &graph.nodes[input.from];
-                    stored.is(&from.name, &from.streams[input.stream].name, &input.fields)
-                });
+                let input = input_of(graph, node, &stored);
                 let Some(input) = input.filter(|_| matches!(node.body, Body::Sink(_))) else { return Some(false) };
                 self.outputs.push(RecoveredOutput {
                     task: key.number()?,
@@ -121,10 +126,18 @@ impl RecoveredNode {
                     batch: stored.rows,
                 });
             }
-            Kind::Meta | Kind::DeadLetter => return None,
+            Kind::Meta | Kind::DeadLetter | Kind::Revival => return None,
         }
         Some(true)
     }
+}
+
+/// The input of a node that stored rows came by.
+pub(super) fn input_of<T>(graph: &Graph<Body>, node: &Node<Body>, stored: &OnStream<T>) -> Option<usize> {
+    node.inputs.iter().position(|input| {
+        let from = &graph.nodes[input.from];
+        stored.is(&from.name, &from.streams[input.stream].name, &input.fields)
+    })
 }
 
 /// Visits the records of one kind in order, for as long as `visit` says to go on.
@@ -149,11 +162,11 @@ pub fn scan(
     }
 }
 
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     postcard::from_bytes(bytes).ok()
 }
 
-fn damaged(kind: Kind) -> Fault {
+pub(super) fn damaged(kind: Kind) -> Fault {
     Fault::fatal(format!(
         "the stored data is damaged: a record of the kind {kind:?} cannot be read; restore it from a copy"
     ))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use arashi_model::{Batch, Column, Field, Places};
+use arashi_model::{Batch, Column, Field, Places, TaskInput};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -10,17 +10,26 @@ pub struct Meta {
     /// Random, so that the delivery ids of two histories of one topology differ.
     pub lineage: u64,
     pub epoch: u64,
-    pub dead_letters: DeadLetterLog,
+    /// The number of the next dead letter, and of the first that has not been handed to the outlet.
+    pub next_letter: u64,
+    pub unreported_letter: u64,
 }
 
-/// The dead letters that are kept are numbered `first..next`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct DeadLetterLog {
-    pub first: u64,
-    pub next: u64,
-    /// Those before this one have been handed to the outlet.
-    pub reported: u64,
-    pub bytes: u64,
+/// A dead letter.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Letter {
+    #[serde(with = "serde_bytes")]
+    pub json: Vec<u8>,
+    pub tuple: Option<OnStream<Tuple>>,
+}
+
+/// One tuple as its component was given it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tuple {
+    pub batch: Batch,
+    /// Its canonical key, if the component has state.
+    pub key: Option<Vec<u8>>,
+    pub time: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +80,10 @@ pub struct OnStream<T> {
 }
 
 impl<T> OnStream<T> {
+    pub fn new(from: TaskInput, rows: T) -> Self {
+        Self { component: from.component, stream: from.stream, fields: from.fields, rows }
+    }
+
     pub fn is(&self, component: &str, stream: &str, fields: &[Field]) -> bool {
         let fits =
             |(old, new): (&Field, &Field)| old.name == new.name && old.ty == new.ty && old.nullable <= new.nullable;

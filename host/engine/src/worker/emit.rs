@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arashi_model::Fault;
+use arashi_model::{Fault, json};
 use tokio::time::Instant;
 
 use super::{Casualty, Worker};
@@ -24,14 +24,15 @@ impl Worker {
         let guards = if has_roots { self.plant(stream, &mut parcel, read, is_refused) } else { Vec::new() };
         for (row, fault) in &refused {
             self.count_successes(*row > std::mem::replace(&mut passed_from, row + 1));
-            let values = Casualty::values(&self.spec().streams[stream].fields, &parcel.batch, *row);
-            self.dead_letter(Casualty { values, input: None, root: parcel.tags.roots[*row] }, fault, 1)?;
+            let values = json::object(&self.spec().streams[stream].fields, &parcel.batch, *row);
+            self.dead_letter(Casualty::new(values, parcel.tags.roots[*row]), fault, 1)?;
         }
         self.count_successes(is_spout && parcel.rows() > passed_from);
         if !refused.is_empty() {
             parcel = parcel.filter(|row| !is_refused(row));
         }
         self.counters().emitted.add(parcel.rows());
+        self.run.taps[self.node].offer(&self.task, stream, &self.spec().streams[stream], &parcel.batch);
         self.send(stream, &parcel, &guards);
         Ok(())
     }

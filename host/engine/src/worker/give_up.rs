@@ -1,12 +1,13 @@
 //! Gives up on a tuple, and never in silence.
 
-use arashi_model::{Batch, DeadLetter, Field, Guarantee, Level, Origin, Sender, Value, json, shorten};
+use arashi_model::{DeadLetter, Guarantee, Level, Origin, Sender, Value, json, shorten};
 use serde_json::value::RawValue;
 
 use super::Worker;
 use crate::{
     Outcome,
     acking::{Ledger, Root},
+    stored::{Letter, OnStream, Tuple},
 };
 
 /// The dead letters that one task may gather between commits.
@@ -19,11 +20,14 @@ pub struct Casualty {
     /// The input that it came by.
     pub input: Option<usize>,
     pub root: Root,
+    /// What a replay would give the component.
+    pub tuple: Option<Tuple>,
 }
 
 impl Casualty {
-    pub fn values(fields: &[Field], batch: &Batch, row: usize) -> String {
-        json::object(fields, batch, row)
+    /// One that cannot be replayed.
+    pub fn new(values: String, root: Root) -> Self {
+        Self { values, input: None, root, tuple: None }
     }
 }
 
@@ -68,9 +72,10 @@ impl Worker {
             origin,
             at: rfc3339(self.run.now()),
         };
-        let line = serde_json::to_vec(&letter).expect("a dead letter is plain data");
-        self.dead_letter_bytes += line.len();
-        self.snapshot.dead_letters.push(line);
+        let json = serde_json::to_vec(&letter).expect("a dead letter is plain data");
+        self.dead_letter_bytes += json.len() + casualty.tuple.as_ref().map_or(0, |tuple| tuple.batch.bytes());
+        let tuple = input.cloned().zip(casualty.tuple).map(|(from, tuple)| OnStream::new(from, tuple));
+        self.snapshot.dead_letters.push(Letter { json, tuple });
         Ok(())
     }
 

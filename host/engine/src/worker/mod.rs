@@ -1,22 +1,23 @@
 //! What every task does, whether it runs a spout or a bolt.
 
+mod describe;
 mod emit;
 mod give_up;
 mod restore;
 
 use std::sync::{Arc, atomic::Ordering::SeqCst};
 
-use arashi_model::{Body, Changes, Fault, FaultKind, Level, Node, Task, TaskInput};
+use arashi_model::{Body, Changes, Charge, Fault, FaultKind, Level, Node, Task};
 use tokio::{sync::mpsc, time::Instant};
 
-pub use self::give_up::Casualty;
+pub use self::{describe::describe_task, give_up::Casualty};
 use crate::{
     Outcome,
     counters::Counters,
     flow::{Mailbox, NodeWiring, Outlet, Parcel},
     patience::back_off,
     run::{Condition, OwnConditions, Run},
-    stored::{Key, Kind, NodeTimes, OnStream, Records, RecoveredNode},
+    stored::{Key, Kind, Letter, NodeTimes, OnStream, Records, RecoveredNode},
     time::{Delay, Stamper},
 };
 
@@ -26,10 +27,18 @@ pub struct Snapshot {
     pub node: usize,
     pub state: Changes,
     pub records: Records,
-    /// Each is a line of JSON.
-    pub dead_letters: Vec<Vec<u8>>,
+    pub dead_letters: Vec<Letter>,
+    /// The numbers of the dead letters that have been replayed.
+    pub revived: Vec<u64>,
     pub times: NodeTimes,
     pub epoch: u64,
+}
+
+/// What has become of commits since a task's last step.
+pub struct News {
+    pub wants_snapshot: bool,
+    /// Its last snapshot has just become durable.
+    pub is_committed: bool,
 }
 
 /// What a task does after one step.
@@ -55,6 +64,7 @@ pub struct Worker {
     /// Roots that an `at-least-once` run left open, for a run under another guarantee to send.
     inherited: Vec<(usize, Parcel)>,
     dead_letter_bytes: usize,
+    memory: Charge,
     conditions: OwnConditions,
     snapshots: mpsc::Sender<Snapshot>,
     /// The latest commit that it has given a snapshot for, and the latest that it knows is durable.
@@ -77,7 +87,15 @@ impl Worker {
         // A bolt that reads times from a field would find them late in any replay that passes through it.
         let upstream = if rule.is_some() { &run.wiring.nodes[node].ancestors[..] } else { &[] };
         let mut worker = Self {
-            task: describe_task(&run, node, id),
+            task: describe_task(
+                &run.graph,
+                &run.wiring,
+                &run.environment,
+                node,
+                id - run.wiring.nodes[node].tasks.start,
+                run.counters[node].log.clone(),
+            ),
+            memory: Charge::new(run.environment.memory.clone()),
             delay: Delay::new([upstream, &[node]].concat()),
             stamper: rule.map(|rule| Stamper::new(rule, recovered.newest.clone())),
             snapshot: Snapshot::default(),
@@ -93,8 +111,7 @@ impl Worker {
             outlet,
             snapshots,
         };
-        // Nothing is read until every task has opened, so a topology that cannot start takes no input.
-        worker.set(Condition::Swamped, true);
+        worker.set(Condition::Starting, true);
         worker
     }
 
@@ -179,13 +196,23 @@ impl Worker {
         }
     }
 
-    /// Starts a step. Says whether a snapshot is wanted, and whether the last one has just become durable.
-    pub fn begin(&mut self) -> (bool, bool) {
+    /// Starts a step.
+    pub fn begin(&mut self) -> News {
         self.run.begin(self.id);
         // In this order, because a commit is durable before the next is asked for.
         let wants_snapshot = self.run.requested.load(SeqCst) > self.answered;
         let committed = self.run.committed.load(SeqCst);
-        (wants_snapshot, std::mem::replace(&mut self.committed, committed) < committed)
+        News { wants_snapshot, is_committed: std::mem::replace(&mut self.committed, committed) < committed }
+    }
+
+    /// Charges the task's memory to its tenant: these bytes, and what every task keeps.
+    pub fn charge(&mut self, bytes: usize) {
+        let roots = self.run.with_ledger(|ledger| ledger.bytes(self.id)).unwrap_or(0);
+        self.memory.set(bytes + roots + self.dead_letter_bytes);
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.waits > 0
     }
 
     /// Adds what every task keeps to the snapshot, and hands it in.
@@ -204,30 +231,6 @@ impl Worker {
         (self.answered, self.dead_letter_bytes) = (self.answered + 1, 0);
         // There is room for one from every task, so this fails only once the coordinator has gone.
         self.snapshots.try_send(snapshot).ok();
-    }
-}
-
-fn describe_task(run: &Run, index: usize, id: usize) -> Task {
-    let (node, wired) = (&run.graph.nodes[index], &run.wiring.nodes[index]);
-    let inputs = node.inputs.iter().map(|input| {
-        let from = &run.graph.nodes[input.from];
-        TaskInput {
-            component: from.name.clone(),
-            stream: from.streams[input.stream].name.clone(),
-            fields: input.fields.clone(),
-        }
-    });
-    Task {
-        topology: run.graph.name.clone(),
-        component: node.name.clone(),
-        index: id - wired.tasks.start,
-        count: node.parallelism,
-        inputs: inputs.collect(),
-        subscribers: wired.subscribers.clone(),
-        key: node.keyed.as_ref().map(|keyed| keyed.key.clone()).unwrap_or_default(),
-        clock: run.environment.clock.clone(),
-        log: run.counters[index].log.clone(),
-        store: run.environment.store.clone(),
     }
 }
 

@@ -18,10 +18,10 @@ impl Worker {
         tags.roots = rows.iter().map(|&row| Root::new(0, row, 1)).collect();
         self.fit_to_graph(stream, &mut tags);
         let parcel = Parcel { batch, tags };
-        if !self.run.has_ledger() {
+        if !self.run.has_ledger() || rows.is_empty() {
             // They go out before the first snapshot, so that commit is the one to forget them.
             self.snapshot.records.remove(self.key(Kind::OpenRoots).number(sequence));
-            return self.inherited.push((stream, parcel));
+            return self.inherited.extend((!rows.is_empty()).then_some((stream, parcel)));
         }
         let component = self.task.component.clone();
         let provenance = Arc::new(Provenance { component, partition, places, ids, failures: Mutex::new(failures) });

@@ -1,6 +1,6 @@
 //! The bolts of a scenario, with their mishaps.
 
-use std::{collections::BTreeMap, ops::Bound, sync::Arc};
+use std::{collections::BTreeMap, ops::Bound, sync::Arc, time::Duration};
 
 use arashi_model::*;
 use async_trait::async_trait;
@@ -53,6 +53,8 @@ impl Operator for Instance {
         };
         if result.as_ref().is_err_and(|fault| fault.kind == FaultKind::Crashed) {
             self.world.seen.lock().lost_with_instance.extend(self.held.iter().map(|(_, tuple)| (self.part, tuple[ID])));
+            // As a spinner does, so that a tick is due by then.
+            tokio::time::sleep(Duration::from_millis(50)).await;
         }
         result
     }

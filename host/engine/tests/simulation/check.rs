@@ -68,10 +68,11 @@ pub fn verify(world: &World, store: &dyn Store) -> Result<(), String> {
         let is_reported = guarantee == Guarantee::BestEffort || seen.dead_letters.contains_key(&(part, id));
         ensure(is_reported, || format!("tuple {id} vanished at part {part}"))?;
     }
-    let is_untroubled = !was_interrupted && seen.mishaps.is_empty() && seen.lost_with_instance.is_empty();
+    let is_untroubled =
+        !was_interrupted && seen.mishaps.is_empty() && seen.lost_with_instance.is_empty() && !scenario.has_squeezes;
     let may_repeat = guarantee != Guarantee::ExactlyOnce
         && !is_untroubled
-        && (was_interrupted || guarantee == Guarantee::AtLeastOnce);
+        && (was_interrupted || scenario.has_squeezes || guarantee == Guarantee::AtLeastOnce);
     for part in 0..scenario.parts.len() {
         for (what, found, group) in findings(scenario, seen, store, part)? {
             let (least, most) = (count(&least[part], group), count(&most[part], group));

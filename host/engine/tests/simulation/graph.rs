@@ -62,6 +62,7 @@ fn count_by(field: usize) -> Aggregate<NoPlugin> {
 
 fn head(world: &Arc<World>, part: usize) -> Node<Body> {
     let (name, world, role) = (part.to_string(), world.clone(), world.scenario.parts[part].role);
+    let has_ticks = world.scenario.has_ticks;
     let keyed = |state| Some(KeyedSchema { key: vec![fields().remove(KEY)], states: vec![state] });
     let mut node = match role {
         Role::Spout { partitions, records } => {
@@ -90,6 +91,7 @@ fn head(world: &Arc<World>, part: usize) -> Node<Body> {
     };
     node.streams =
         vec![Stream { direct: role == Role::Director, ..Stream::new("out", fields()) }, Stream::new("other", fields())];
+    node.tick = (has_ticks && matches!(node.body, Body::Operator(_))).then_some(Duration::from_millis(30));
     match role {
         Role::Counter => {
             node.keyed = keyed(StateSchema::value(state_name(part), Type::Int));

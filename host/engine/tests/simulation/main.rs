@@ -14,6 +14,7 @@ mod world;
 use std::{ops::Range, sync::Arc, time::Duration};
 
 use arashi_engine::{Environment, Outcome, Topology};
+use arashi_model::MemoryBudget;
 use arashi_state::{KvStore, MemoryBackend};
 use tokio::time::{sleep, timeout};
 
@@ -43,9 +44,18 @@ fn seeds() -> Range<u64> {
 
 async fn simulate(scenario: &Scenario) -> Result<(), String> {
     let (world, disk) = (Arc::new(World::new(scenario.clone())), Arc::new(MemoryBackend::default()));
+    let memory = Arc::new(MemoryBudget::default());
+    if scenario.has_squeezes {
+        tokio::spawn(squeeze(world.clone(), memory.clone()));
+    }
     let start = || {
+        memory.set_limit(None);
         let store = Arc::new(ShakyStore::new(KvStore::new(disk.clone()), world.clone()));
-        let environment = Environment { store: store.clone(), clock: world.clone(), dead_letters: Some(world.clone()) };
+        let environment = Environment {
+            dead_letters: Some(world.clone()),
+            memory: memory.clone(),
+            ..Environment::new(store.clone(), world.clone())
+        };
         Topology::start(graph::build(&world), environment).map(|topology| (topology, store)).map_err(|it| it.message)
     };
     for _ in 0..scenario.interruptions {
@@ -68,7 +78,19 @@ async fn simulate(scenario: &Scenario) -> Result<(), String> {
         }
         check::verify(&world, store.as_ref())?;
     }
-    Ok(())
+    match memory.used() {
+        0 => Ok(()),
+        bytes => Err(format!("{bytes} bytes are still charged")),
+    }
+}
+
+async fn squeeze(world: Arc<World>, memory: Arc<MemoryBudget>) {
+    loop {
+        sleep(Duration::from_millis(world.below(2000))).await;
+        memory.set_limit(Some(memory.used() + world.below(2000) as usize));
+        sleep(Duration::from_millis(world.below(200))).await;
+        memory.set_limit(None);
+    }
 }
 
 async fn end(topology: &Topology) -> Result<Outcome, String> {

@@ -24,6 +24,9 @@ pub struct Scenario {
     /// One tuple in this many meets a mishap at each bolt.
     pub mishap_odds: u64,
     pub has_leaks: bool,
+    pub has_ticks: bool,
+    /// Its tenant's memory quota is full now and then.
+    pub has_squeezes: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -96,6 +99,8 @@ impl Scenario {
             interruptions: random.usize(..8).saturating_sub(1),
             mishap_odds: [u64::MAX, 100, 15][random.usize(..3)],
             has_leaks: random.u8(..4) == 0,
+            has_ticks: random.u8(..4) == 0,
+            has_squeezes: random.u8(..4) == 0,
         };
         for _ in 0..random.usize(1..=2) {
             let role = Role::Spout { partitions: random.u64(1..=3), records: random.u64(..50) };

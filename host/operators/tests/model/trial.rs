@@ -99,7 +99,7 @@ impl Trial {
             let settings = Settings { guarantee: self.guarantee, commit_interval, ..Settings::default() };
             let graph = Graph { name: "trial".into(), settings, nodes: self.nodes.clone() };
             let store = Arc::new(KvStore::new(backend.clone()));
-            let environment = Environment { store: store.clone(), clock: clock.clone(), dead_letters: None };
+            let environment = Environment::new(store.clone(), clock.clone());
             let topology = Topology::start(graph, environment).unwrap();
             if self.stops > 0 {
                 self.stops -= 1;

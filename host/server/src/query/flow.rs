@@ -181,6 +181,7 @@ fn task(node: &Node<Recipe>, nodes: &[Node<Recipe>], surroundings: &Surroundings
         key: Vec::new(),
         clock: surroundings.clock.clone(),
         log: Arc::new(Log::new(&node.name)),
+        memory: Arc::default(),
         store: surroundings.store.clone(),
     }
 }

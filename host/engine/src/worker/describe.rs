@@ -1,0 +1,39 @@
+//! What an instance is told about its place in the graph.
+
+use std::sync::Arc;
+
+use arashi_model::{Body, Graph, Log, Task, TaskInput};
+
+use crate::{Environment, flow::Wiring};
+
+pub fn describe_task(
+    graph: &Graph<Body>,
+    wiring: &Wiring,
+    environment: &Environment,
+    node: usize,
+    index: usize,
+    log: Arc<Log>,
+) -> Task {
+    let (node, wired) = (&graph.nodes[node], &wiring.nodes[node]);
+    let inputs = node.inputs.iter().map(|input| {
+        let from = &graph.nodes[input.from];
+        TaskInput {
+            component: from.name.clone(),
+            stream: from.streams[input.stream].name.clone(),
+            fields: input.fields.clone(),
+        }
+    });
+    Task {
+        topology: graph.name.clone(),
+        component: node.name.clone(),
+        index,
+        count: node.parallelism,
+        inputs: inputs.collect(),
+        subscribers: wired.subscribers.clone(),
+        key: node.keyed.as_ref().map(|keyed| keyed.key.clone()).unwrap_or_default(),
+        clock: environment.clock.clone(),
+        log,
+        memory: environment.memory.clone(),
+        store: environment.store.clone(),
+    }
+}
