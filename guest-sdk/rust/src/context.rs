@@ -41,12 +41,12 @@ impl<'a> Context<'a> {
         self.cursor.item.get() as usize
     }
 
-    /// The key whose state and timers are in reach, for a bolt that has either. Its fields are read in order.
+    /// The current key, for a bolt that has state, timers or windows. Its fields are read in order.
     #[inline]
     pub fn key<K: Tuple<'a>>(&self) -> Result<K> {
         let (row, fields) = (self.cursor.key.get(), &self.task.key);
         let Some(keys) = self.call.keys.as_ref().filter(|_| row != NONE) else {
-            return Err(Error::fatal("the plugin asks for its key where it has none, or has no state or timers"));
+            return Err(Error::fatal("the plugin asks for its key where it has none, or has no state, timers or windows"));
         };
         if fields.len() != K::FIELDS.len() {
             let (given, wanted) = (Field::list(fields), Field::list(K::FIELDS));

@@ -132,3 +132,54 @@ fn push_decoded(column: &mut Column, encoded: Option<&[u8]>) {
     };
     column.push_cell(number.map(u64::to_le_bytes).as_ref().map(|cell| &cell[..]));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(values: &[Value<'_>]) -> Vec<u8> {
+        let mut key = Vec::new();
+        encode_values(values.iter().copied(), &mut key);
+        key
+    }
+
+    /// Stored state is found by these. The hashes are those of the reference implementation of xxh3.
+    #[test]
+    fn keys_and_their_groups_never_change() {
+        let vectors: [(&[Value<'_>], &[u8], u64); 5] = [
+            (&[], b"", 0x2D06_8005_38D3_94C2),
+            (&[Value::Text("nathan")], b"nathan", 0x9B3F_1239_C099_EF21),
+            (&[Value::Null], b"\xFF", 0xD6BC_EC3C_6B29_D72E),
+            (&[Value::Int(-2)], b"\x7F\xFF\xFF\xFF\xFF\xFF\xFF\xFE", 0xB2B4_E6A4_CC41_DC83),
+            (&[Value::Text("to"), Value::Bool(true)], b"\0\0\0\x02to\x01", 0xDE60_84BD_1CCB_A7F0),
+        ];
+        for (values, bytes, expected) in vectors {
+            assert_eq!((&key(values)[..], hash(bytes), group(bytes)), (bytes, expected, (expected % 1024) as u16));
+        }
+    }
+
+    #[test]
+    fn values_sort_as_their_keys_do_and_come_back_whole() {
+        let ints = [i64::MIN, -1, 0, 1, i64::MAX].map(Value::Int);
+        let floats = [f64::NEG_INFINITY, -1.5, 0.0, f64::MIN_POSITIVE, f64::INFINITY].map(Value::Float);
+        let bytes = [&b""[..], b"\0", b"a", b"\xFF", b"\xFF\xFF"].map(Value::Bytes);
+        for (ty, values) in [(Type::Int, ints), (Type::Float, floats), (Type::Bytes, bytes)] {
+            assert!(values.map(|value| key(&[value])).is_sorted_by(|a, b| a < b));
+            let batch = Batch::new(6, [Column::from_values(ty, values.into_iter().chain([Value::Null]))]);
+            let decoded = decode(&encode(&batch, &[0, 0]), &[ty, ty]);
+            for (column, row) in decoded.columns.iter().flat_map(|column| (0..6).map(move |row| (column, row))) {
+                assert_eq!(column.value(row), batch.columns[0].value(row));
+            }
+        }
+        assert_eq!(key(&[Value::Float(-0.0)]), key(&[Value::Float(0.0)]));
+        assert_eq!(key(&[Value::Float(-f64::NAN)]), key(&[Value::Float(f64::NAN)]));
+    }
+
+    #[test]
+    fn each_group_has_one_owner_at_any_parallelism() {
+        for tasks in 1..=KEY_GROUPS {
+            let owners = (0..tasks).flat_map(|task| groups_of(task, tasks).map(move |group| (group, task)));
+            assert!(owners.eq((0..KEY_GROUPS as u16).map(|group| (group, owner(group, tasks)))));
+        }
+    }
+}

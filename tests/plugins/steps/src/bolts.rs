@@ -59,3 +59,24 @@ impl WindowBolt for List {
         Ok(())
     }
 }
+
+#[derive(Tuple)]
+struct Key {
+    n: i64,
+}
+
+/// Emits each window's key, and keeps no state.
+pub struct Keys(Stream<Key>);
+
+impl WindowBolt for Keys {
+    type Input<'a> = Number;
+
+    fn new(setup: &mut Setup) -> Result<Self> {
+        Ok(Self(setup.stream("default")))
+    }
+
+    fn execute(&mut self, _: Window<Number>, cx: &Context) -> Result {
+        self.0.emit(cx.key()?);
+        Ok(())
+    }
+}

@@ -23,6 +23,7 @@ export! {
     "product" => aggregators::Product,
     "trail" => aggregators::Trail,
     "count-to" => bolts::CountTo,
+    "keys" => bolts::Keys,
     "list" => bolts::List,
     "feeds" => feeds::Feeds,
 }

@@ -39,6 +39,13 @@ fn a_tumbling_window_by_count_is_flushed_by_the_end_of_input() {
 }
 
 #[test]
+fn a_window_bolt_with_no_state_is_told_its_key() {
+    let keyed = "from: numbers, grouping: fields, by: [n]";
+    let yaml = listing("{ length: 2 }").replace("steps/list", "steps/keys").replace("from: numbers", keyed);
+    assert_eq!(Scratch::new().run(&yaml).feed(numbers([7, 8, 7, 7, 7])).succeeds().rows().ints("n"), [7, 7, 8]);
+}
+
+#[test]
 fn a_signal_leaves_windows_open_for_the_next_run() {
     let scratch = Scratch::new();
     let run = scratch.run(&listing("{ length: 3 }")).durable();
