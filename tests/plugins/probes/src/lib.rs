@@ -19,6 +19,7 @@ export! {
     "shaky-sink" => failing::ShakySink,
     "collect" => holding::Collect,
     "hold" => holding::Hold,
+    "bucket" => numbers::Bucket,
     "numbers" => numbers::Numbers,
     "dawdle" => pace::Dawdle,
     "slow-sink" => pace::SlowSink,

@@ -1,4 +1,4 @@
-//! A spout with partitions, positions and callbacks.
+//! A spout of numbers with partitions, positions and callbacks, and a bolt that sorts them into keys.
 
 use std::time::Duration;
 
@@ -21,6 +21,8 @@ struct Config {
     partitions: u64,
     rows_per_call: u64,
     pause_millis: u64,
+    /// After its last number it goes on looking for more, once a second.
+    stays_open: bool,
     /// Logs what it hears of each tuple.
     listens: bool,
     /// Each instance panics in this call, after emitting.
@@ -36,6 +38,7 @@ impl Default for Config {
             partitions: 1,
             rows_per_call: 10,
             pause_millis: 0,
+            stays_open: false,
             listens: false,
             panic_in_call: None,
             panic_at: None,
@@ -64,7 +67,7 @@ impl Spout for Numbers {
         for _ in 0..self.config.rows_per_call {
             let number = partition + *given * self.config.partitions;
             if number >= self.config.count {
-                return Ok(Next::Never);
+                return Ok(if self.config.stays_open { Next::After(Duration::from_secs(1)) } else { Next::Never });
             }
             assert!(self.config.panic_at != Some(number), "cannot give {number}");
             let line = &number.to_string();
@@ -89,6 +92,39 @@ impl Spout for Numbers {
 
     fn fail(&mut self, partition: &str, id: &[u8], reason: &str) -> Result {
         info!("heard: fail of {} in {partition}: {reason}", str::from_utf8(id)?);
+        Ok(())
+    }
+}
+
+#[derive(Tuple)]
+struct Bucketed<'a> {
+    number: i64,
+    bucket: &'a str,
+    release: i64,
+}
+
+/// Emits each number with its last digit, and with config `release` to show which revision it went through.
+pub struct Bucket {
+    out: Stream<Bucketed<'static>>,
+    config: BucketConfig,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct BucketConfig {
+    release: i64,
+}
+
+impl Bolt for Bucket {
+    type Input<'a> = Line<'a>;
+
+    fn new(setup: &mut Setup) -> Result<Self> {
+        Ok(Self { config: setup.config()?, out: setup.stream("default") })
+    }
+
+    fn execute(&mut self, Line { line }: Line, _: &Context) -> Result {
+        let number = line.parse()?;
+        self.out.emit(Bucketed { number, bucket: &line[line.len() - 1..], release: self.config.release });
         Ok(())
     }
 }
