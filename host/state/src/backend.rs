@@ -17,7 +17,13 @@ pub trait Backend: Send + Sync {
     fn snapshot(&self) -> Result<Arc<dyn Snapshot>, Fault>;
 
     /// Writes all of it or none, and returns once that is durable.
+    /// The keys of a state that it marks as dropped are removed then or later.
     async fn write(&self, batch: WriteBatch) -> Result<(), Fault>;
+
+    /// Returns once every write that was begun either shows in new snapshots or never will.
+    fn settle(&self) -> Result<(), Fault>;
+
+    fn stored_bytes(&self) -> u64;
 }
 
 /// Is given a key and its value, and says whether to go on.
@@ -28,6 +34,14 @@ pub trait Snapshot: Send + Sync {
 
     /// Visits a range in order. One that ends before it starts is empty.
     fn scan(&self, range: Range<&[u8]>, visit: &mut Visitor<'_>) -> Result<(), Fault>;
+
+    /// All keys before `end`. Unlike the snapshot, it may be kept for a long time.
+    fn cursor(&self, end: &[u8]) -> Result<Box<dyn Cursor>, Fault>;
+}
+
+pub trait Cursor: Send {
+    /// Visits keys in order, from the one after the last that it visited.
+    fn advance(&mut self, visit: &mut Visitor<'_>) -> Result<(), Fault>;
 }
 
 /// A commit, and the catalog entries that go with it.

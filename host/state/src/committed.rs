@@ -1,6 +1,6 @@
 //! Reads of one commit, for queries and lookups.
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::{borrow::Cow, ops::ControlFlow, sync::Arc};
 
 use arashi_model::{
     Column, Committed, Entries, Fault, Scanned, Type,
@@ -25,14 +25,20 @@ pub struct CommittedState {
 }
 
 impl CommittedState {
-    fn state(&self, name: &str) -> Result<&State, Fault> {
-        self.declared.states.get(name).ok_or_else(|| Fault::fatal(format!("the topology has no state `{name}`")))
+    /// A state that is stored can be read whether or not it is declared.
+    fn state(&self, name: &str) -> Result<Cow<'_, State>, Fault> {
+        if let Some(state) = self.declared.states.get(name) {
+            return Ok(Cow::Borrowed(state));
+        }
+        let stored = State::stored(name, &*self.snapshot)?;
+        stored.map(Cow::Owned).ok_or_else(|| Fault::fatal(format!("the topology has no state `{name}`")))
     }
 }
 
 impl Committed for CommittedState {
     fn get(&self, state: &str, keys: &Column) -> Result<Column, Fault> {
-        let (state, now) = (self.state(state)?.expect_map(false)?, self.declared.clock.now());
+        let (state, now) = (self.state(state)?, self.declared.clock.now());
+        state.expect_map(false)?;
         let mut values = Column::with_capacity(state.ty, keys.len(), 0);
         for key in (0..keys.len()).map(|row| keys.raw(row)) {
             let stored = if key.len() > MAX_KEY_BYTES { None } else { self.snapshot.get(&state.space.key(key))? };
@@ -72,7 +78,8 @@ impl Committed for CommittedState {
     }
 
     fn entries(&self, state: &str, key: &[u8], after: Option<&[u8]>, limit: usize) -> Result<Entries, Fault> {
-        let (state, now) = (self.state(state)?.expect_map(true)?, self.declared.clock.now());
+        let (state, now) = (self.state(state)?, self.declared.clock.now());
+        state.expect_map(true)?;
         let mut page = EntriesPage::new(state.ty, limit);
         if key.len() <= MAX_KEY_BYTES {
             let map = state.space.key(key);

@@ -9,6 +9,8 @@ pub const TIMER_CATALOG: &[u8] = &[1];
 pub const RECORDS: &[u8] = &[2];
 const STATES: u8 = 3;
 const TIMERS: u8 = 4;
+/// Marks of what has been dropped and still has keys.
+pub const DROPPED: &[u8] = &[5];
 /// A data folder counts its commits here.
 pub const COMMITS: &[u8] = &[0xFF];
 
@@ -33,6 +35,26 @@ pub fn address(group: u16, key: &[u8]) -> Blob {
 
 pub fn key_at(address: &[u8]) -> &[u8] {
     &address[4..]
+}
+
+/// A state, or a node's timers, as the bytes that all of its keys start with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Owner(pub [u8; 3]);
+
+impl Owner {
+    pub fn state(id: u16) -> Self {
+        Self(StateSpace::new(id).0)
+    }
+
+    pub fn timers(id: u16) -> Self {
+        let [high, low] = id.to_be_bytes();
+        Self([TIMERS, high, low])
+    }
+
+    /// None for a key that is neither a state's nor a timer's.
+    pub fn of(key: &[u8]) -> Option<Self> {
+        key.first_chunk::<3>().filter(|[space, ..]| [STATES, TIMERS].contains(space)).copied().map(Self)
+    }
 }
 
 /// The keys of one state.
@@ -93,6 +115,15 @@ pub fn live(stored: &[u8], now: i64) -> Option<&[u8]> {
     }
     let (deadline, cell) = rest.split_first_chunk()?;
     (now < i64::from_be_bytes(*deadline)).then_some(cell)
+}
+
+/// The value in what [`wrap`] gave, expired or not. None if it gave no such thing.
+pub fn cell_in(stored: &[u8]) -> Option<&[u8]> {
+    match stored {
+        [LASTING, cell @ ..] => Some(cell),
+        [EXPIRING, rest @ ..] => rest.get(size_of::<i64>()..),
+        _ => None,
+    }
 }
 
 /// The keys of one node's timers on one clock.

@@ -3,6 +3,7 @@
 //! [`KvStore`] is the one [`Store`]. It lays a topology out in an ordered key-value [`Backend`]: memory, or a
 //! data folder. `docs/storage.md` describes the stored format.
 
+mod archive;
 mod backend;
 mod blob;
 mod catalog;
@@ -11,16 +12,20 @@ mod folder;
 mod layout;
 mod memory;
 mod page;
+mod quota;
 mod store;
 mod task;
 
 use std::sync::Arc;
 
 use arashi_model::Store;
-pub use backend::{Backend, Snapshot, Visitor, WriteBatch};
+pub use archive::Export;
+pub use backend::{Backend, Cursor, Snapshot, Visitor, WriteBatch};
 pub use blob::Blob;
-pub use folder::DataDir;
+pub use catalog::{Contents, Edit, StoredState, StoredTimers};
+pub use folder::{DEFAULT_TENANT, DataDir, Stores};
 pub use memory::MemoryBackend;
+pub use quota::{StorageBudget, StorageCharge};
 pub use store::KvStore;
 
 /// A store that keeps nothing beyond the process.

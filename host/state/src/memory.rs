@@ -11,7 +11,7 @@ use bytesize::ByteSize;
 use imbl::OrdMap;
 use parking_lot::Mutex;
 
-use crate::{Backend, Blob, Snapshot, Visitor, WriteBatch};
+use crate::{Backend, Blob, Cursor, Snapshot, Visitor, WriteBatch, catalog::dropped};
 
 const DEFAULT_LIMIT_BYTES: usize = 2 << 30;
 
@@ -57,6 +57,9 @@ impl Backend for MemoryBackend {
         for (prefix, changes) in batch.parts() {
             changes.iter().for_each(|(key, value)| next.set(Blob::concat(prefix, key), value.map(Blob::from)));
         }
+        while let Some((removals, _)) = dropped::next_removals(&next)? {
+            removals.iter().for_each(|(key, value)| next.set(key.into(), value.map(Blob::from)));
+        }
         if next.bytes > self.limit_bytes {
             return Err(Fault::fatal(format!(
                 "the topology's state has outgrown the {} that is kept in memory; run it with --data-dir",
@@ -65,6 +68,14 @@ impl Backend for MemoryBackend {
         }
         *self.latest.lock() = Arc::new(next);
         Ok(())
+    }
+
+    fn settle(&self) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn stored_bytes(&self) -> u64 {
+        self.latest.lock().bytes as u64
     }
 }
 
@@ -92,5 +103,24 @@ impl Snapshot for Version {
             let _ = entries.try_for_each(|(key, value)| visit(key, value));
         }
         Ok(())
+    }
+
+    fn cursor(&self, end: &[u8]) -> Result<Box<dyn Cursor>, Fault> {
+        Ok(Box::new(VersionCursor { version: self.clone(), start: Blob::default(), end: end.into() }))
+    }
+}
+
+struct VersionCursor {
+    version: Version,
+    start: Blob,
+    end: Blob,
+}
+
+impl Cursor for VersionCursor {
+    fn advance(&mut self, visit: &mut Visitor<'_>) -> Result<(), Fault> {
+        self.version.scan(&self.start.clone()..&self.end, &mut |key, value| {
+            self.start = Blob::after(key);
+            visit(key, value)
+        })
     }
 }

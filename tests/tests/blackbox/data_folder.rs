@@ -72,14 +72,14 @@ fn each_kind_of_damage_is_refused() {
     for (path, damage) in [
         ("format", scribble),
         ("format", empty),
-        ("heads/count", scribble),
-        ("heads/count", remove),
-        ("state", remove),
-        ("state/count", remove),
-        ("state/count/keyspaces", remove),
-        ("state/count/0.jnl", scribble),
-        ("state/count/0.jnl", empty),
-        ("state/count/0.jnl", remove),
+        ("tenants/default/heads/count", scribble),
+        ("tenants/default/heads/count", remove),
+        ("tenants/default/state", remove),
+        ("tenants/default/state/count", remove),
+        ("tenants/default/state/count/keyspaces", remove),
+        ("tenants/default/state/count/0.jnl", scribble),
+        ("tenants/default/state/count/0.jnl", empty),
+        ("tenants/default/state/count/0.jnl", remove),
     ] {
         println!("damaging {path}");
         let (dir, command) = used_folder();

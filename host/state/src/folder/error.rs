@@ -17,6 +17,8 @@ pub enum Error {
     Damaged(String),
     /// A write in the background failed. fjall does not say why, and takes no more.
     Poisoned,
+    /// It has its message already.
+    Fault(Fault),
 }
 
 impl Error {
@@ -34,6 +36,7 @@ impl Error {
             Self::Damaged(cause) => Fault::fatal(format!(
                 "{folder} is damaged: {cause}; restore it from a copy, or start afresh in another folder"
             )),
+            Self::Fault(fault) => fault,
             Self::Poisoned => {
                 Fault::unavailable(format!("{folder} could not write a table; if the disk is full, make room on it"))
             }
@@ -43,6 +46,12 @@ impl Error {
 
 fn is_full(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge)
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
 }
 
 impl From<io::Error> for Error {

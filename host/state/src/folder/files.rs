@@ -38,6 +38,15 @@ pub fn expect(path: &Path) -> Result<(), Error> {
     if path.try_exists()? { Ok(()) } else { Err(Error::Damaged(format!("{} is missing", path.display()))) }
 }
 
+/// A database's journals, from the oldest to the one that is being written.
+pub fn journals(database: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(database)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "jnl"));
+    // They are numbered without padding.
+    paths.sort_by_cached_key(|path| (path.as_os_str().len(), path.clone()));
+    Ok(paths)
+}
+
 /// Fails as a write of this size would, and leaves nothing behind.
 pub fn probe_room(folder: &Path, bytes: usize) -> io::Result<()> {
     let mut file = tempfile::tempfile_in(folder)?;

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{error::Error, files};
 
-/// The number while the database is being made.
+/// The number while the database is being made or removed.
 pub const NO_COMMIT: u64 = 0;
 
 pub struct Head {
@@ -21,6 +21,14 @@ pub struct Head {
 impl Head {
     pub fn create(path: &Path) -> io::Result<()> {
         files::create_whole(path, line(NO_COMMIT).as_bytes())
+    }
+
+    /// In place, so that it works on a full disk.
+    pub fn reset(path: &Path) -> io::Result<()> {
+        let file = File::options().create(true).write(true).truncate(false).open(path)?;
+        file.write_all_at(line(NO_COMMIT).as_bytes(), 0)?;
+        file.set_len(line(NO_COMMIT).len() as u64)?;
+        file.sync_all()
     }
 
     pub fn open(path: &Path) -> Result<Self, Error> {

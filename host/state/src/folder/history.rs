@@ -15,6 +15,14 @@ pub const RECEIPTS: u64 = 4096;
 /// Only damage gives a sequence number as high as this.
 const MAX_SEQUENCE: SeqNo = 1 << 62;
 
+/// What may be missing from a database that is being opened.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Doubt {
+    AnyCommit,
+    /// This process has checked it and then closed it in good order.
+    LastCommit,
+}
+
 /// What a commit writes about itself.
 pub fn receipt(number: u64) -> Changes {
     let mut changes = Changes::default();
@@ -31,8 +39,7 @@ fn slot(number: u64) -> Vec<u8> {
 pub fn check_files(database: &Path) -> Result<(), Error> {
     files::expect(database)?;
     files::expect(&database.join("version"))?;
-    let paths = fs::read_dir(database)?.map(|entry| entry.map(|entry| entry.path())).collect::<Result<Vec<_>, _>>()?;
-    if !paths.iter().any(|path| path.extension().is_some_and(|extension| extension == "jnl")) {
+    if files::journals(database)?.is_empty() {
         return Err(Error::Damaged(format!("the journal in {} is missing", database.display())));
     }
     // fjall's own keyspace, and ours.
@@ -55,14 +62,14 @@ fn check_table_list(keyspace: &Path) -> Result<(), Error> {
 ///
 /// An older journal can lose its end while a newer one goes on, and no checksum covers the sequence number that
 /// puts a commit in order. So the commits before the last are looked for too, and their order is checked.
-pub fn last_commit(keyspace: &Keyspace, head: u64, database: &Path) -> Result<u64, Error> {
+pub fn last_commit(keyspace: &Keyspace, head: u64, doubt: Doubt, database: &Path) -> Result<u64, Error> {
     let damaged = |what| Error::Damaged(format!("a journal in {} is cut short or corrupt: {what}", database.display()));
     let last = keyspace.get(COMMITS)?.and_then(|number| number.first_chunk().copied()).map_or(0, u64::from_be_bytes);
     if last < head {
         return Err(damaged(format!("it ends at commit {last}, but {head} were made")));
     }
     let mut later = MAX_SEQUENCE;
-    for number in (1..=last).rev().take(RECEIPTS as usize) {
+    for number in (1..=last).rev().take(if doubt == Doubt::AnyCommit { RECEIPTS as usize } else { 1 }) {
         match keyspace.tree.get_internal_entry(&slot(number), SeqNo::MAX)? {
             Some(found) if *found.value == number.to_be_bytes() && found.key.seqno < later => later = found.key.seqno,
             _ => return Err(damaged(format!("commit {number} of {last} is missing or out of order"))),

@@ -1,71 +1,123 @@
-//! The data folder: a format stamp, a lock, and a database for each topology.
+//! The data folder: a format stamp, a lock, and a database for each topology of each tenant.
 //!
 //! Topologies share no journal, so one's sync, stall or damage never reaches another.
 
+mod allowance;
 mod backend;
 mod database;
+mod disk;
 mod error;
 mod files;
 mod head;
 mod history;
+mod idle;
+mod names;
+mod room;
+mod snapshot;
+mod stores;
 
 use std::{
+    collections::HashMap,
     fs::{self, File, TryLockError},
     io::ErrorKind,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Weak},
 };
 
-use arashi_model::{Fault, Store};
+use arashi_model::{Fault, MemoryBudget, Store};
+use lsm_tree::Cache;
+use parking_lot::Mutex;
 
-use self::{
-    backend::{DiskBackend, Place},
-    error::Error,
-};
-use crate::KvStore;
+pub use self::stores::Stores;
+use self::{allowance::Allowance, error::Error, idle::Closer, stores::Tenant};
+use crate::StorageBudget;
+
+/// Every data folder has it, and it owns what is run outside a server.
+pub const DEFAULT_TENANT: &str = "default";
 
 const FORMAT: u32 = 1;
 const STAMP_PREFIX: &str = "arashi data folder, format ";
 
 const STAMP: &str = "format";
 const LOCK: &str = "lock";
-const HEADS: &str = "heads";
-const STATE: &str = "state";
+const TENANTS: &str = "tenants";
 
 /// What a folder may hold and still be empty to its owner.
 const CLUTTER: [&str; 4] = ["lost+found", ".DS_Store", ".gitignore", ".gitkeep"];
 
-/// File systems allow 255, and a file's draft has a longer name.
-const MAX_FILE_NAME_BYTES: usize = 240;
+const BLOCK_CACHE_BYTES: u64 = 64 << 20;
 
 /// It stays locked until it and all of its stores are dropped.
-pub struct DataDir {
+#[derive(Clone)]
+pub struct DataDir(Arc<Folder>);
+
+struct Folder {
     path: PathBuf,
     lock: Arc<File>,
+    commons: Arc<Commons>,
+    tenants: Mutex<HashMap<String, Weak<Tenant>>>,
+}
+
+/// What all databases in a folder share.
+struct Commons {
+    cache: Arc<Cache>,
+    closer: Closer,
+}
+
+/// Where one topology's files are.
+struct Place {
+    root: PathBuf,
+    head: PathBuf,
+    database: PathBuf,
+}
+
+impl Place {
+    fn fault(&self, error: Error) -> Fault {
+        error.into_fault(&self.root)
+    }
 }
 
 impl DataDir {
     /// Sets up a folder that is missing or empty. Refuses any other that is not a whole data folder of this format.
     pub fn open(path: &Path) -> Result<Self, Fault> {
-        let lock = lock_and_prepare(path).map_err(|error| error.into_fault(path))?;
-        Ok(Self { path: path.to_owned(), lock: Arc::new(lock) })
+        let lock = Arc::new(lock_and_prepare(path).map_err(|error| error.into_fault(path))?);
+        let cache = Arc::new(Cache::with_capacity_bytes(BLOCK_CACHE_BYTES));
+        let commons = Arc::new(Commons { cache, closer: Closer::default() });
+        Ok(Self(Arc::new(Folder { path: path.to_owned(), lock, commons, tenants: Mutex::default() })))
     }
 
-    /// One topology's store, as of its last commit. Each can be open once at a time.
+    /// Others may keep files of their own in it.
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    /// Stores take only `heads` and `state` in it.
+    pub fn tenant_folder(&self, tenant: &str) -> PathBuf {
+        self.0.path.join(TENANTS).join(names::escape(tenant))
+    }
+
+    /// A tenant's stores, charged to its budgets from now on. Any that an earlier call gave for that name stop working.
+    pub fn stores(
+        &self,
+        tenant: &str,
+        memory: Arc<MemoryBudget>,
+        storage: Arc<StorageBudget>,
+    ) -> Result<Stores, Fault> {
+        names::check("tenant", tenant)?;
+        let mut tenants = self.0.tenants.lock();
+        tenants.retain(|_, tenant| tenant.strong_count() > 0);
+        tenants.get(tenant).and_then(Weak::upgrade).inspect(|earlier| earlier.abandon());
+        let loaded = Tenant::load(self, self.tenant_folder(tenant), Allowance::new(memory, storage));
+        let loaded = Arc::new(loaded.map_err(|error| error.into_fault(self.path()))?);
+        tenants.insert(tenant.to_owned(), Arc::downgrade(&loaded));
+        Ok(Stores(loaded))
+    }
+
+    /// A store of the default tenant, which has no limits unless [`DataDir::stores`] gave it some.
     pub fn store(&self, topology: &str) -> Result<Arc<dyn Store>, Fault> {
-        let name = file_name(topology);
-        if name.is_empty() || name.len() > MAX_FILE_NAME_BYTES {
-            return Err(Fault::fatal(format!(
-                "a data folder cannot hold a topology named {topology:?}; use 1 to {} letters and digits",
-                MAX_FILE_NAME_BYTES / 3
-            )));
-        }
-        let place = Place {
-            root: self.path.clone(),
-            head: self.path.join(HEADS).join(&name),
-            database: self.path.join(STATE).join(&name),
-        };
-        Ok(Arc::new(KvStore::new(Arc::new(DiskBackend::open(place, self.lock.clone())?))))
+        let loaded = self.0.tenants.lock().get(DEFAULT_TENANT).and_then(Weak::upgrade).map(Stores);
+        let stores = loaded.map_or_else(|| self.stores(DEFAULT_TENANT, Arc::default(), Arc::default()), Ok)?;
+        Ok(stores.open(topology)?)
     }
 }
 
@@ -84,8 +136,9 @@ fn lock_and_prepare(path: &Path) -> Result<File, Error> {
         TryLockError::Error(error) => error.into(),
     })?;
     if !is_set_up(path)? {
-        [HEADS, STATE].iter().try_for_each(|folder| fs::create_dir_all(path.join(folder)))?;
-        files::sync_parent(&path.join(STATE))?;
+        fs::create_dir_all(default_tenant(path))?;
+        files::sync_parent(&default_tenant(path))?;
+        files::sync_parent(&path.join(TENANTS))?;
         files::create_whole(&path.join(STAMP), format!("{STAMP_PREFIX}{FORMAT}\n").as_bytes())?;
         files::sync_parent(path)?;
     }
@@ -107,7 +160,7 @@ fn is_set_up(path: &Path) -> Result<bool, Error> {
         }
         _ => return Err(Error::Damaged(format!("its file `{STAMP}` names no format version"))),
     }
-    [HEADS, STATE].iter().try_for_each(|folder| files::expect(&path.join(folder)))?;
+    files::expect(&default_tenant(path))?;
     Ok(true)
 }
 
@@ -116,9 +169,12 @@ fn expect_unused(path: &Path) -> Result<(), Error> {
     for entry in fs::read_dir(path)? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
-        if [HEADS, STATE].contains(&&*name) && entry.path().is_dir() {
-            if fs::read_dir(entry.path())?.next().is_some() {
-                return Err(Error::Damaged(format!("it holds `{name}`, but its file `{STAMP}` is missing")));
+        if name == TENANTS && entry.path().is_dir() {
+            for tenant in fs::read_dir(entry.path())? {
+                let tenant = tenant?.path();
+                if tenant != default_tenant(path) || fs::read_dir(tenant)?.next().is_some() {
+                    return Err(Error::Damaged(format!("it holds `{name}`, but its file `{STAMP}` is missing")));
+                }
             }
         } else if name != LOCK && entry.path() != files::draft(&path.join(STAMP)) && !CLUTTER.contains(&&*name) {
             foreign.push(name);
@@ -133,11 +189,6 @@ fn expect_unused(path: &Path) -> Result<(), Error> {
     }
 }
 
-/// Capitals are escaped too, because some file systems ignore case.
-fn file_name(topology: &str) -> String {
-    let escape = |byte| match byte {
-        b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' => char::from(byte).to_string(),
-        _ => format!("%{byte:02x}"),
-    };
-    topology.bytes().map(escape).collect()
+fn default_tenant(path: &Path) -> PathBuf {
+    path.join(TENANTS).join(DEFAULT_TENANT)
 }

@@ -32,10 +32,13 @@ const KEYS_PER_WORD: usize = 3;
 /// A filter that is fuller than this rules out too little to be worth a scan.
 const MAX_KEYS_PER_WORD: usize = 24;
 
+#[derive(Clone)]
 pub struct Filters {
-    first_group: u16,
+    numbers: Range<u16>,
+    /// Empty until a search finds nothing, so that an idle task has none.
     groups: Vec<Group>,
     max_words: usize,
+    words: usize,
 }
 
 #[derive(Clone, Default)]
@@ -51,11 +54,19 @@ struct Group {
 impl Filters {
     pub fn new(groups: Range<u16>, budget_bytes: usize) -> Self {
         let max_words = (budget_bytes / size_of::<u64>() / groups.len().max(1)).max(1);
-        Self { first_group: groups.start, groups: vec![Group::default(); groups.len()], max_words }
+        Self { numbers: groups, groups: Vec::new(), max_words, words: 0 }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        size_of_val(&*self.groups) + self.words * size_of::<u64>()
+    }
+
+    pub fn shed(&mut self) {
+        (self.groups, self.words) = (Vec::new(), 0);
     }
 
     fn group(&mut self, group: u16) -> Option<&mut Group> {
-        self.groups.get_mut(usize::from(group.checked_sub(self.first_group)?))
+        self.groups.get_mut(usize::from(group.checked_sub(self.numbers.start)?))
     }
 
     pub fn may_be_stored(&mut self, group: u16, key: &[u8]) -> bool {
@@ -72,6 +83,7 @@ impl Filters {
 
     pub fn on_vain_search(&mut self, number: u16, spaces: &[StateSpace], store: &dyn Snapshot) -> Result<(), Fault> {
         let max_words = self.max_words;
+        self.groups.resize(self.numbers.len(), Group::default());
         let Some(group) = self.group(number) else { return Ok(()) };
         group.vain_searches += 1;
         if group.vain_searches < SEARCHES_PER_SCAN + group.patience {
@@ -93,8 +105,10 @@ impl Filters {
         let cost = if is_whole { bytes } else { max_bytes } / BYTES_PER_SEARCH;
         group.patience = cost.max(MAX_BACK_OFF.min(2 * searches));
         if is_whole {
-            group.words = vec![0; ((hashes.len() + searches) / KEYS_PER_WORD).min(max_words)].into();
+            let words = ((hashes.len() + searches) / KEYS_PER_WORD).min(max_words);
+            let replaced = mem::replace(&mut group.words, vec![0; words].into());
             hashes.into_iter().for_each(|hash| group.insert(hash));
+            self.words = self.words + words - replaced.len();
         }
         Ok(())
     }

@@ -182,6 +182,14 @@ impl Maps {
         self.keep_within_budget();
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn shed(&mut self) {
+        *self = Self::new(self.budget_bytes);
+    }
+
     /// Spans only save time, so they can all be forgotten at once.
     fn keep_within_budget(&mut self) {
         if self.bytes > self.budget_bytes {

@@ -43,6 +43,8 @@ pub struct CachedState {
     clock: Arc<dyn Clock>,
     /// Never contended: the lock only lets the task share its state with its plugin's imports.
     view: Mutex<View>,
+    /// Shows the store that its declaration has a task.
+    _declaration: Arc<()>,
 }
 
 struct View {
@@ -57,6 +59,8 @@ struct View {
     /// Indexed by [`TimeDomain`].
     timers: [Timers; 2],
     sweeps: Vec<Sweep>,
+    /// The size of the changes that were handed over and are being committed.
+    taken_bytes: usize,
     /// The key groups that are known to hold no keys.
     is_group_empty: [bool; KEY_GROUPS],
 }
@@ -70,6 +74,7 @@ impl CachedState {
         node: &Node,
         groups: Range<u16>,
         cache_bytes: usize,
+        declaration: Arc<()>,
     ) -> Result<Self, Fault> {
         let states = node.states.clone();
         let (mut spaces, mut lanes, mut sweeps) = (Vec::new(), Vec::new(), Vec::new());
@@ -89,9 +94,10 @@ impl CachedState {
             timers: [open_timers(TimeDomain::Processing)?, open_timers(TimeDomain::Event)?],
             overlay,
             sweeps,
+            taken_bytes: 0,
             is_group_empty: [false; KEY_GROUPS],
         };
-        Ok(Self { clock, view: Mutex::new(view) })
+        Ok(Self { clock, view: Mutex::new(view), _declaration: declaration })
     }
 }
 
@@ -158,6 +164,7 @@ impl TaskState for CachedState {
         let mut changes = view.sweep(self.clock.now())?;
         view.values.take_changes(&mut changes);
         view.overlay.take_changes(&mut changes);
+        view.taken_bytes = changes.bytes() + changes.len() * size_of::<[usize; 3]>();
         Ok(changes)
     }
 
@@ -165,11 +172,27 @@ impl TaskState for CachedState {
         let mut view = self.view.lock();
         view.values.on_committed();
         view.overlay.on_committed();
+        view.taken_bytes = 0;
     }
 
     fn uncommitted_bytes(&self) -> usize {
         let view = self.view.lock();
         // Each change is held twice while it is being committed.
         2 * (view.values.pinned_bytes() + view.overlay.bytes())
+    }
+
+    fn memory_bytes(&self) -> usize {
+        let view = self.view.lock();
+        let timers: usize = view.timers.iter().map(Timers::memory_bytes).sum();
+        let held = view.values.memory_bytes() + view.overlay.bytes() + view.maps.memory_bytes() + timers;
+        size_of::<Self>() + held + view.taken_bytes
+    }
+
+    fn shed(&self) {
+        let mut view = self.view.lock();
+        view.loaded = Vec::new();
+        view.values.shed();
+        view.maps.shed();
+        view.timers.iter_mut().for_each(Timers::shed);
     }
 }

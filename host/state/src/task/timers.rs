@@ -99,7 +99,20 @@ impl Timers {
         }
         overlay.set(self.space.key(group, &position), set.then(Blob::default), before);
         self.next = None;
-        while self.bytes > self.budget_bytes
+        self.keep_within(self.budget_bytes);
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.bytes + 2 * self.horizons.len() * ENTRY_BYTES
+    }
+
+    pub fn shed(&mut self) {
+        // The timers that are next stay, since they would be read again at once.
+        self.keep_within(REFILL_BYTES);
+    }
+
+    fn keep_within(&mut self, bytes: usize) {
+        while self.bytes > bytes
             && let Some((latest, group)) = self.near.pop_last()
         {
             self.bytes -= weigh(&latest);

@@ -233,6 +233,32 @@ impl Values {
         }
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        let vacant_slot = INDEX_BYTES + size_of::<Slot>() + self.spaces.len() * (size_of::<Option<Blob>>() + 1);
+        self.bytes + self.vacant.len() * vacant_slot + self.filters.memory_bytes()
+    }
+
+    /// Keeps only the pinned slots, in new buffers of their size. Slot numbers from before mean nothing afterwards.
+    pub fn shed(&mut self) {
+        self.filters.shed();
+        if self.bytes == self.pinned_bytes && self.vacant.is_empty() {
+            return;
+        }
+        let fresh = Self::new(self.spaces.clone(), self.filters.clone(), self.budget_bytes);
+        let mut old = mem::replace(self, fresh);
+        for (index, entry) in mem::take(&mut old.slots).into_iter().enumerate().filter(|(_, it)| it.is_pinned()) {
+            let slot = self.vacant_slot();
+            for (to, from) in self.cells_of(slot).zip(old.cells_of(index as u32)) {
+                (self.cells[to], self.is_cell_dirty[to]) = (old.cells[from].take(), old.is_cell_dirty[from]);
+            }
+            self.occupy(slot, entry.group, &entry.key);
+            self.dirty.extend(entry.is_dirty.then_some(slot));
+            self.taken.extend(entry.is_taken.then_some(slot));
+            self.slots[slot as usize] = entry;
+        }
+        self.pinned_bytes = self.bytes;
+    }
+
     fn vacant_slot(&mut self) -> u32 {
         if let Some(slot) = self.vacant.pop() {
             return slot;

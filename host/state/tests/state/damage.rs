@@ -11,7 +11,8 @@ use tempfile::TempDir;
 use crate::{assert_fault, folder::open};
 
 const WORDS: usize = 20_000;
-const JOURNAL: &str = "state/words/0.jnl";
+const HEAD: &str = "tenants/default/heads/words";
+const JOURNAL: &str = "tenants/default/state/words/0.jnl";
 
 /// A closed folder with some commits in tables and some only in the journal.
 struct Original {
@@ -152,6 +153,6 @@ async fn what_a_crash_leaves_is_not_damage() {
     let counter = open(later.path()).unwrap();
     counter.commit(&counter.count(0..1)).await.unwrap();
     drop(counter);
-    fs::copy(original.folder.path().join("heads/words"), later.path().join("heads/words")).unwrap();
+    fs::copy(original.folder.path().join(HEAD), later.path().join(HEAD)).unwrap();
     assert_eq!(open(later.path()).unwrap().committed(0..1).unwrap(), [original.counts[0] + 1]);
 }

@@ -42,7 +42,7 @@ async fn short_runs_do_not_grow_the_journal_for_ever() {
             counter.store.commit(commit.clone()).await.unwrap();
         }
     }
-    assert!(folder.path().join("state/words/1.jnl").exists());
+    assert!(folder.path().join("tenants/default/state/words/1.jnl").exists());
 }
 
 #[tokio::test]
@@ -54,16 +54,16 @@ async fn topologies_in_one_folder_are_apart() {
         counter.commit(&counter.count(0..1)).await.unwrap();
         assert_eq!(counter.committed(0..1).unwrap(), [1]);
     }
-    assert_eq!(fs::read_dir(folder.path().join("state")).unwrap().count(), 6);
+    assert_eq!(fs::read_dir(folder.path().join("tenants/default/state")).unwrap().count(), 6);
     assert_fault(data_dir.store(&"a".repeat(300)), Fatal, "cannot hold a topology named");
 }
 
 #[test]
-fn a_folder_and_a_topology_are_open_once_at_a_time() {
+fn a_folder_is_open_once_at_a_time() {
     let folder = tempfile::tempdir().unwrap();
     let data_dir = DataDir::open(folder.path()).unwrap();
     let store = data_dir.store("words").unwrap();
-    assert_fault(data_dir.store("words"), Fatal, "open already");
+    assert!(Arc::ptr_eq(&store, &data_dir.store("words").unwrap()));
     drop(data_dir);
     assert_fault(DataDir::open(folder.path()), Fatal, "in use by another process");
     drop(store);
@@ -91,13 +91,14 @@ fn a_foreign_folder_is_refused_and_left_as_it_was() {
 fn a_set_up_that_was_cut_short_is_finished() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name| folder.path().join(name);
-    ["lost+found", "heads"].into_iter().for_each(|name| fs::create_dir(path(name)).unwrap());
+    ["lost+found", "tenants", "tenants/default"].into_iter().for_each(|name| fs::create_dir(path(name)).unwrap());
     ["lock", "format.new"].into_iter().for_each(|name| fs::write(path(name), "").unwrap());
     drop(DataDir::open(folder.path()).unwrap());
 
     let head = format!("{:020} {:016x}\n", 0, xxhash_rust::xxh3::xxh3_64(&[0; 8]));
-    fs::write(path("heads/words"), head).unwrap();
-    fs::create_dir(path("state/words")).unwrap();
-    fs::write(path("state/words/0.jnl"), "").unwrap();
+    fs::create_dir(path("tenants/default/heads")).unwrap();
+    fs::write(path("tenants/default/heads/words"), head).unwrap();
+    fs::create_dir_all(path("tenants/default/state/words")).unwrap();
+    fs::write(path("tenants/default/state/words/0.jnl"), "").unwrap();
     assert_eq!(open(folder.path()).unwrap().committed(0..1).unwrap(), [0]);
 }

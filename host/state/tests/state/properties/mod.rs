@@ -66,13 +66,14 @@ impl<'a> Run<'a> {
     async fn step(&mut self) {
         let key = self.random.key();
         let task = self.owner(&key);
-        match self.random.below(20) {
+        match self.random.below(21) {
             0..=5 => self.call(task),
             6..=9 => self.check_map(task, &key),
             10 | 11 => self.check_keys(task, key::group(&key)),
             12 | 13 => self.fire_timers(task),
             14 => self.check_committed(&key),
             15 => _ = self.clock.0.fetch_add(self.random.pause(), Ordering::Relaxed),
+            16 => self.tasks[task].shed(),
             _ => self.advance_commit().await,
         }
     }
@@ -172,5 +173,14 @@ async fn state_in_a_data_folder_follows_the_model() {
     for seed in 1000..1010 {
         let folder = tempfile::tempdir().unwrap();
         check(Seed(seed), || DataDir::open(folder.path()).unwrap().store("test").unwrap()).await;
+    }
+}
+
+#[tokio::test]
+async fn one_store_follows_the_model_through_one_run_after_another() {
+    for seed in 2000..2005 {
+        let folder = tempfile::tempdir().unwrap();
+        let store = DataDir::open(folder.path()).unwrap().store("test").unwrap();
+        check(Seed(seed), || store.clone()).await;
     }
 }
