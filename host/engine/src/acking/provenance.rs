@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 
 use super::Root;
 
-/// Far more than the queues can hold rows of, so an origin is still known when its row fails.
-const RECENT_BYTES: usize = 8 << 20;
+/// Some 20,000 polls. That is more than queues hold, so an origin is still known when its row fails.
+const RECENT_BYTES: usize = 2 << 20;
 const MAX_REASON_BYTES: usize = 1024;
 
 #[derive(Debug, Default)]
