@@ -1,7 +1,8 @@
 //! Keyed state, timers and the stores that keep them.
 //!
 //! [`KvStore`] is the one [`Store`]. It lays a topology out in an ordered key-value [`Backend`]: memory, or a
-//! data folder. `docs/storage.md` describes the stored format.
+//! data folder. There, [`Stores`] are one tenant's, and are charged to its budgets.
+//! `docs/storage.md` describes the stored format.
 
 mod archive;
 mod backend;

@@ -86,6 +86,8 @@ async fn over_the_quota_values_can_be_replaced_and_removed_and_the_old_ones_do_n
     store.commit(records(300, None)).await.unwrap();
     insist(&*store, records(10, Some(4000))).await;
     assert!(table_bytes(&tenant, "words") < MIB / 2 && tenant.storage.used() < MIB / 2);
+    drop((store, tenant));
+    assert_eq!(Tenant::open(folder.path()).stores.open("words").unwrap().records(&[], None, 99).unwrap().len(), 10);
 }
 
 #[tokio::test]
