@@ -1,17 +1,33 @@
 //! Puts topologies together, runs them and answers their queries.
 //!
 //! [`Plugins`] tells the planner what a topology can use, and a [`Server`] turns the plan into a
-//! [`Deployment`]. Nothing here knows of terminals, signals or source code.
+//! [`Deployment`]. An [`App`] does that for many tenants, behind the HTTP [`api`]. Nothing here knows of
+//! terminals, signals or source code.
 
+pub mod api;
+mod app;
 mod assemble;
+mod audit;
+mod backup;
+mod components;
 mod deployment;
+mod error;
+mod files;
 mod http;
+mod inspect;
+mod logs;
 mod plugins;
 mod query;
 mod server;
+mod tenants;
+mod timestamp;
+mod topologies;
 
+pub use app::App;
+pub use components::{CompileLimits, compile_as_child};
 pub use deployment::Deployment;
-pub use http::{Listener, Loopback, Serving};
+pub use error::ApiError;
+pub use http::{Listener, Loopback, Serving, Tls};
 pub use plugins::Plugins;
 pub use query::{Query, QueryError, Rows};
 pub use server::Server;

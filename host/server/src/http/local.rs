@@ -1,4 +1,4 @@
-//! With no token, the server is for this machine's own programs only.
+//! One deployment's queries and status. With no token, they are for this machine's own programs only.
 //!
 //! Binding to loopback keeps other machines out, but not the pages in a browser on this one. They can
 //! send to loopback, or point their own host name at it; a browser's headers give away both.
@@ -10,21 +10,37 @@ use std::{
 };
 
 use axum::{
-    extract::Request,
+    Json, Router,
+    body::Body,
+    extract::{Request, State},
     http::{
         HeaderMap, HeaderValue, StatusCode,
-        header::{CACHE_CONTROL, HOST, ORIGIN, X_CONTENT_TYPE_OPTIONS},
+        header::{HOST, ORIGIN},
         uri::Authority,
     },
-    middleware::Next,
+    middleware::{self, Next},
     response::{IntoResponse, Response},
+    routing::get,
 };
 
-use super::Refusal;
+use super::{drpc::Question, listener::Closing, refusal};
+use crate::{ApiError, Deployment};
+
+#[derive(Clone)]
+struct Site {
+    deployment: Deployment,
+    closing: Closing,
+}
 
 /// An address that only this machine can reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Loopback(pub(super) SocketAddr);
+pub struct Loopback(SocketAddr);
+
+impl From<Loopback> for SocketAddr {
+    fn from(address: Loopback) -> Self {
+        address.0
+    }
+}
 
 impl fmt::Display for Loopback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -54,14 +70,36 @@ fn loopback(host: &str) -> Option<IpAddr> {
     ip.is_loopback().then_some(ip)
 }
 
-pub(super) async fn guard(request: Request, next: Next) -> Response {
-    let mut response = match check(request.headers()) {
+pub(super) fn routes(deployment: Deployment, closing: Closing) -> Router {
+    let no_route = "the routes are POST /drpc/NAME, GET /drpc/NAME/ARGS and GET /status";
+    let by_url = get(async |State(site), question| ask(site, question, None).await);
+    let by_either = by_url.clone().post(async |State(site), question, body| ask(site, question, Some(body)).await);
+    Router::new()
+        .route("/status", get(async |State(site): State<Site>| Json(site.deployment.topology().status())))
+        .route("/drpc/{name}", by_either.clone())
+        .route("/drpc/{name}/", by_either)
+        .route("/drpc/{name}/{*args}", by_url)
+        .method_not_allowed_fallback(async move || ApiError::new(StatusCode::METHOD_NOT_ALLOWED, no_route))
+        .fallback(async move || ApiError::not_found(no_route))
+        .layer(middleware::from_fn(guard))
+        .with_state(Site { deployment, closing })
+}
+
+async fn ask(mut site: Site, question: Question, body: Option<Body>) -> Result<Response, ApiError> {
+    let query = site.deployment.query(&question.name)?.clone();
+    tokio::select! {
+        biased;
+        answer = question.ask(&query, body) => answer,
+        () = site.closing.begun() => Err(ApiError::unavailable("the topology has stopped")),
+    }
+}
+
+async fn guard(request: Request, next: Next) -> Response {
+    let response = match check(request.headers()) {
         Ok(()) => next.run(request).await,
-        Err(reason) => Refusal::new(StatusCode::FORBIDDEN, reason).into_response(),
+        Err(reason) => ApiError::forbidden(reason).into_response(),
     };
-    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    response
+    refusal::write(response, true)
 }
 
 fn check(headers: &HeaderMap) -> Result<(), &'static str> {

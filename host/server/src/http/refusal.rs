@@ -1,27 +1,31 @@
-//! Errors as Storm's DRPC server writes them: `{"error": "FAILED_REQUEST", "errorMessage": "..."}`.
+//! Errors as answers. DRPC routes write them as Storm does: `{"error": "FAILED_REQUEST", "errorMessage": "..."}`.
 
 use axum::{
     Json,
-    http::StatusCode,
+    http::{
+        HeaderValue, StatusCode,
+        header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE},
+    },
     response::{IntoResponse, Response},
 };
+use serde::Serialize;
+use utoipa::ToSchema;
 
-use super::MAX_CONNECTIONS;
-use crate::QueryError;
+use crate::ApiError;
 
-pub(super) struct Refusal {
-    status: StatusCode,
-    message: String,
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct DrpcError {
+    /// The kind, such as `FAILED_REQUEST` or `SERVER_TIMEOUT`.
+    error: &'static str,
+    error_message: String,
 }
 
-impl Refusal {
-    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
-    }
-
-    fn body(&self) -> serde_json::Value {
-        let error = match self.status {
+impl From<ApiError> for DrpcError {
+    fn from(error: ApiError) -> Self {
+        let kind = match error.status() {
             StatusCode::BAD_REQUEST => "FAILED_REQUEST",
+            StatusCode::UNAUTHORIZED => "UNAUTHORIZED",
             StatusCode::FORBIDDEN => "FORBIDDEN",
             StatusCode::NOT_FOUND => "NOT_FOUND",
             StatusCode::METHOD_NOT_ALLOWED => "METHOD_NOT_ALLOWED",
@@ -32,36 +36,40 @@ impl Refusal {
             StatusCode::GATEWAY_TIMEOUT => "SERVER_TIMEOUT",
             _ => "INTERNAL_ERROR",
         };
-        serde_json::json!({ "error": error, "errorMessage": self.message })
+        Self { error: kind, error_message: error.into_body().error }
     }
 }
 
-impl From<QueryError> for Refusal {
-    fn from(error: QueryError) -> Self {
-        let status = match error {
-            QueryError::Unknown { .. } => StatusCode::NOT_FOUND,
-            QueryError::ArgumentsTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            QueryError::Busy => StatusCode::TOO_MANY_REQUESTS,
-            QueryError::Failed { .. } | QueryError::TooManyRows { .. } | QueryError::AnswerTooLarge => {
-                StatusCode::BAD_REQUEST
-            }
-            QueryError::TimedOut(_) => StatusCode::GATEWAY_TIMEOUT,
-            QueryError::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        Self::new(status, error.to_string())
-    }
-}
-
-impl IntoResponse for Refusal {
+/// The response has no body yet. It carries the error, to be redacted and then written by [`write`].
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        (self.status, Json(self.body())).into_response()
+        let mut response = self.status().into_response();
+        let advice = match self.status() {
+            StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            StatusCode::TOO_MANY_REQUESTS => Some((RETRY_AFTER, HeaderValue::from_static("1"))),
+            _ => None,
+        };
+        response.headers_mut().extend(advice);
+        response.extensions_mut().insert(self);
+        response
     }
+}
+
+/// Gives a response that carries an error its body.
+pub(super) fn write(mut response: Response, as_storm: bool) -> Response {
+    let Some(error) = response.extensions_mut().remove::<ApiError>() else { return response };
+    response.headers_mut().remove(CONTENT_LENGTH);
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response.map(|_| Json(body(error, as_storm)).into_response().into_body())
 }
 
 /// A whole response, for a connection that is turned away unread.
-pub(super) fn too_many_connections() -> String {
-    let refusal = Refusal::new(StatusCode::TOO_MANY_REQUESTS, format!("{MAX_CONNECTIONS} connections are open"));
-    let (status, body) = (refusal.status, refusal.body().to_string());
+pub(super) fn unread(error: ApiError, as_storm: bool) -> String {
+    let (status, body) = (error.status(), body(error, as_storm).to_string());
     let headers = format!("content-type: application/json\r\ncontent-length: {}\r\nconnection: close", body.len());
     format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}")
+}
+
+fn body(error: ApiError, as_storm: bool) -> serde_json::Value {
+    if as_storm { serde_json::json!(DrpcError::from(error)) } else { serde_json::json!(error.into_body()) }
 }
