@@ -100,7 +100,13 @@ impl StateSpace {
 /// A value as it is stored, with the time at which it expires.
 #[inline]
 pub fn wrap(cell: &[u8], deadline: Option<i64>) -> Blob {
-    let Some(deadline) = deadline else { return Blob::concat(&[LASTING], cell) };
+    let Some(deadline) = deadline else {
+        // Most cells are numbers, and a copy of a known length needs no call.
+        return match <&[u8; 8]>::try_from(cell) {
+            Ok(number) => Blob::concat(&[LASTING], number),
+            Err(_) => Blob::concat(&[LASTING], cell),
+        };
+    };
     let mut header = [EXPIRING; 9];
     header[1..].copy_from_slice(&deadline.to_be_bytes());
     Blob::concat(&header, cell)

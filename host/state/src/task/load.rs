@@ -7,6 +7,9 @@ use arashi_model::{Column, Distinct, Fault, Groups, Keys, key::MAX_KEY_BYTES};
 use super::View;
 use crate::{layout, page::PAGE_BYTES};
 
+/// Keys are looked up this many at a time: enough for their cache misses to overlap.
+const KEYS_AT_ONCE: usize = 128;
+
 thread_local! {
     /// Its table is as large as the largest batch, so there is one for each thread, not for each task.
     static DISTINCT: RefCell<Distinct> = RefCell::default();
@@ -38,7 +41,7 @@ impl View {
         let unbounded_lanes: Vec<_> = (self.states.iter().zip(&self.lanes))
             .filter_map(|(state, &lane)| (!state.is_map && state.ty.width().is_none()).then_some(lane))
             .collect();
-        let (mut snapshot, mut bytes) = (None, 0);
+        let (mut snapshot, mut bytes, mut found) = (None, 0, Vec::with_capacity(KEYS_AT_ONCE));
         for (covered, &row) in rows.iter().enumerate() {
             let key = keys.raw(row as usize);
             if key.len() > MAX_KEY_BYTES && covered == 0 {
@@ -53,7 +56,11 @@ impl View {
             if !self.values.has_lanes() {
                 continue;
             }
-            let slot = match (self.values.find(key), &snapshot) {
+            if covered % KEYS_AT_ONCE == 0 {
+                let next = rows[covered..].iter().take(KEYS_AT_ONCE);
+                self.values.find_all(next.map(|&row| keys.raw(row as usize)), &mut found);
+            }
+            let slot = match (found[covered % KEYS_AT_ONCE], &snapshot) {
                 (Some(slot), _) => slot,
                 (None, None) => self.values.fetch(key, &**snapshot.insert(self.overlay.backend.snapshot()?))?,
                 (None, Some(snapshot)) => self.values.fetch(key, &**snapshot)?,

@@ -92,11 +92,16 @@ impl Values {
         self.pinned_bytes
     }
 
-    #[inline]
-    pub fn find(&mut self, key: &[u8]) -> Option<u32> {
-        let slot = self.peek(key)?;
-        self.slots[slot as usize].was_used = true;
-        Some(slot)
+    /// Gives each key's slot, if it has one. Each loop meets one cache miss a key, and waits for none of them.
+    pub fn find_all<'a>(&mut self, keys: impl Iterator<Item = &'a [u8]> + Clone, found: &mut Vec<Option<u32>>) {
+        found.clear();
+        found.extend(keys.clone().map(|key| self.table.find(self.hasher.hash_one(key), |_| true).copied()));
+        found.iter().flatten().for_each(|&slot| self.slots[slot as usize].was_used = true);
+        for (guess, key) in found.iter_mut().zip(keys) {
+            if guess.is_some_and(|slot| *self.slots[slot as usize].key != *key) {
+                *guess = self.peek(key).inspect(|&slot| self.slots[slot as usize].was_used = true);
+            }
+        }
     }
 
     #[inline]
