@@ -5,6 +5,9 @@
 
 use arashi_model::{Batch, Column, Type};
 
+/// Enough for an accumulator of a few numbers, so that most buffers never have to grow.
+pub const USUAL_BYTES: usize = 48;
+
 pub fn pack(out: &mut Vec<u8>, cell: Option<&[u8]>) {
     let mut header = cell.map_or(0, |cell| cell.len() + 1);
     while header >= 0x80 {
@@ -25,16 +28,22 @@ fn unpack<'a>(packed: &mut &'a [u8]) -> Option<&'a [u8]> {
     loop {
         let byte = *packed.split_off_first()?;
         header |= usize::from(byte & 0x7F) << shift;
-        shift += 7;
+        shift = (shift + 7) % usize::BITS;
         if byte < 0x80 {
             return packed.split_off(..header.checked_sub(1)?);
         }
     }
 }
 
+/// A restored backup can hold any bytes, so a value of the wrong width is null.
+fn push(column: &mut Column, cell: Option<&[u8]>) {
+    let width = column.ty().width();
+    column.push_cell(cell.filter(|cell| width.is_none_or(|width| cell.len() == width)));
+}
+
 /// Moves the first row of `packed` to the end of `columns`.
 pub fn unpack_row(packed: &mut &[u8], columns: &mut [Column]) {
-    columns.iter_mut().for_each(|column| column.push_cell(unpack(packed)));
+    columns.iter_mut().for_each(|column| push(column, unpack(packed)));
 }
 
 /// Adds all the rows of `packed` to `columns`, of which there must be at least one.
@@ -50,7 +59,22 @@ pub fn split(column: &Column) -> Vec<Option<Vec<u8>>> {
 }
 
 pub fn column<'a>(ty: Type, cells: impl IntoIterator<Item = Option<&'a [u8]>>) -> Column {
-    let mut column = Column::new(ty);
-    cells.into_iter().for_each(|cell| column.push_cell(cell));
+    let cells = cells.into_iter();
+    let rows = cells.size_hint().0;
+    let mut column = Column::with_capacity(ty, rows, rows * USUAL_BYTES);
+    cells.for_each(|cell| push(&mut column, cell));
     column
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bytes_unpack() {
+        let mut columns = [Column::new(Type::Int), Column::new(Type::Bool)];
+        unpack_rows(&[&[3, 7, 7, 1][..], &[0xFF; 30], &[0]].concat(), &mut columns);
+        assert!(columns.iter().all(|column| column.len() == 2 && column.is_null(0) && column.is_null(1)));
+        assert!(column(Type::Float, [Some(&[1][..])]).is_null(0));
+    }
 }

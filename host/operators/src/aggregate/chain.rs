@@ -85,7 +85,8 @@ struct Chain {
 
 impl Chain {
     fn unpack(&self, accumulators: &Column) -> Vec<Column> {
-        let mut columns: Vec<_> = self.types.iter().map(|&ty| Column::new(ty)).collect();
+        let mut columns: Vec<_> =
+            self.types.iter().map(|&ty| Column::with_capacity(ty, accumulators.len(), 0)).collect();
         for group in 0..accumulators.len() {
             cells::unpack_row(&mut accumulators.cell(group).unwrap_or_default(), &mut columns);
         }
@@ -93,8 +94,9 @@ impl Chain {
     }
 
     fn pack(columns: &[Column]) -> Column {
-        let (mut accumulators, mut packed) = (Column::new(Type::Bytes), Vec::new());
-        for group in 0..columns[0].len() {
+        let (groups, mut packed) = (columns[0].len(), Vec::with_capacity(cells::USUAL_BYTES));
+        let mut accumulators = Column::with_capacity(Type::Bytes, groups, groups * cells::USUAL_BYTES);
+        for group in 0..groups {
             packed.clear();
             columns.iter().for_each(|column| cells::pack(&mut packed, column.cell(group)));
             accumulators.push_cell(Some(&packed));

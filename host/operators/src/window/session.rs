@@ -9,7 +9,7 @@ use arashi_model::Fault;
 use super::{
     close::{Closed, Closer, too_many_tuples},
     progress::Session,
-    shelf::Pane,
+    shelf::{ENTRY_BYTES, Pane, damaged},
 };
 use crate::limit;
 
@@ -63,7 +63,9 @@ impl Closer<'_> {
         self.shelf.chunks(session.stored_from..until, |sub_key, chunk| {
             packed.extend_from_slice(chunk);
             sub_keys.push(sub_key.to_vec());
-            Ok(())
+            // A session gives up with the pane that takes it past the limit.
+            let fits = packed.len() + sub_keys.len() * ENTRY_BYTES <= 2 * limit::MAX_OUTPUT_BYTES;
+            if fits { Ok(()) } else { Err(damaged("a session has more tuples than it could have taken")) }
         })?;
         sub_keys.into_iter().for_each(|sub_key| self.shelf.remove_chunk(sub_key));
         (session.stored_from, session.bytes) = (until, 0);

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    fmt::Display,
     ops::{Bound, Range},
 };
 
@@ -9,6 +10,7 @@ use arashi_model::{Column, Fault, Keyed, MapWrites, TaskState, Type, Value, Writ
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::fetched::Fetched;
+use crate::{cells::USUAL_BYTES, limit::MAX_OUTPUT_BYTES};
 
 /// How far the maps come after a window's first state.
 const PANES: usize = 1;
@@ -36,6 +38,13 @@ pub struct Pane {
 impl Pane {
     pub fn empty(start: i64) -> Self {
         Self { start, first: i64::MAX, last: i64::MIN, accumulator: None, chunks: 0, bytes: 0 }
+    }
+
+    /// A restored backup can hold any bytes, and loops go by these fields.
+    fn read(sub_key: &[u8], stored: &[u8]) -> Result<Self, Fault> {
+        let pane: Self = decode(stored)?;
+        let fits = pane.bytes <= MAX_OUTPUT_BYTES && pane.chunks as usize <= pane.bytes / ENTRY_BYTES;
+        if fits && pane_key(pane.start) == sub_key { Ok(pane) } else { Err(damaged("a pane makes no sense")) }
     }
 
     pub fn size(&self) -> usize {
@@ -85,8 +94,9 @@ impl<'a> Shelf<'a> {
     }
 
     pub fn pane(&self, start: i64) -> Result<Option<Pane>, Fault> {
-        let stored = self.state.entry(self.first_state + PANES, self.key_bytes, &pane_key(start))?;
-        stored.map(|stored| decode(&stored)).transpose()
+        let sub_key = pane_key(start);
+        let stored = self.state.entry(self.first_state + PANES, self.key_bytes, &sub_key)?;
+        stored.map(|stored| Pane::read(&sub_key, &stored)).transpose()
     }
 
     /// Some of the first panes that start in a range, and where to go on if there may be more.
@@ -113,7 +123,8 @@ impl<'a> Shelf<'a> {
             let (from, to) = (pane_key(from), pane_key(self.newest));
             let range = (Bound::Included(&from[..]), Bound::Included(&to[..]));
             let page = self.state.entries(self.first_state + PANES, self.key_bytes, range, limit)?;
-            ((0..page.values.len()).map(|row| decode(page.values.raw(row))).collect::<Result<_, _>>()?, page.more)
+            let panes = (0..page.values.len()).map(|row| Pane::read(page.sub_keys.raw(row), page.values.raw(row)));
+            (panes.collect::<Result<_, _>>()?, page.more)
         };
         self.work += panes.iter().map(Pane::size).sum::<usize>();
         let until = panes.last().filter(|_| more).map_or(i64::MAX, |last| last.start + 1);
@@ -221,9 +232,28 @@ fn chunk_key(start: i64, chunk: u32) -> Vec<u8> {
 }
 
 pub fn encode(value: &impl Serialize) -> Result<Vec<u8>, Fault> {
-    postcard::to_stdvec(value).map_err(|error| Fault::fatal(format!("a window's state cannot be written: {error}")))
+    postcard::to_extend(value, Vec::with_capacity(2 * USUAL_BYTES))
+        .map_err(|error| Fault::fatal(format!("a window's state cannot be written: {error}")))
 }
 
 pub fn decode<T: DeserializeOwned>(stored: &[u8]) -> Result<T, Fault> {
-    postcard::from_bytes(stored).map_err(|error| Fault::fatal(format!("a window's stored state is damaged: {error}")))
+    postcard::from_bytes(stored).map_err(damaged)
+}
+
+pub fn damaged(cause: impl Display) -> Fault {
+    Fault::fatal(format!("a window's stored state is damaged: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pane_that_could_not_have_been_written_is_refused() {
+        let is_read = |pane: Pane| Pane::read(&pane_key(7), &encode(&pane).unwrap()).is_ok();
+        assert!(is_read(Pane { chunks: 2, bytes: 2 * ENTRY_BYTES + 2, ..Pane::empty(7) }));
+        assert!(!is_read(Pane::empty(6)));
+        assert!(!is_read(Pane { chunks: u32::MAX, ..Pane::empty(7) }));
+        assert!(!is_read(Pane { chunks: u32::MAX, bytes: usize::MAX, ..Pane::empty(7) }));
+    }
 }
