@@ -16,6 +16,7 @@ use tempfile::TempDir;
 
 use crate::{http::Client, repository};
 
+const DATA_FOLDER: &str = "data";
 const LOOK_EVERY: Duration = Duration::from_millis(5);
 /// A run that lasts this long has hung.
 const DEADLINE: Duration = Duration::from_secs(30 * 60);
@@ -41,6 +42,13 @@ impl Arashi {
         Ok(run.set("plugins", repository("plugins").display()))
     }
 
+    /// `arashi serve`, on a new data folder.
+    pub fn server(&self) -> Result<Run> {
+        let mut command = Command::new(&self.binary);
+        command.arg("serve");
+        Ok(Run { command, scratch: self.scratch()? }.with_new_data_folder())
+    }
+
     pub fn run(&self, topology: &Path) -> Result<Run> {
         let mut command = Command::new(&self.binary);
         command.arg("run").arg(topology);
@@ -64,7 +72,7 @@ impl Run {
     }
 
     pub fn with_new_data_folder(self) -> Self {
-        let folder = self.scratch.path().join("data");
+        let folder = self.scratch.path().join(DATA_FOLDER);
         self.option("--data-dir", folder.display())
     }
 
@@ -151,13 +159,20 @@ impl Process {
         Ok(self.peak_bytes.context("peak memory is read from /proc, so it needs Linux")? as f64 / 1e6)
     }
 
+    /// User and system time so far, which the kernel counts in hundredths of a second.
+    pub fn cpu_seconds(&self) -> Result<f64> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id()))?;
+        let fields = stat.rsplit_once(") ").context("CPU time is read from /proc, so it needs Linux")?.1.split(' ');
+        fields.skip(11).take(2).map(|ticks| Ok(ticks.parse::<f64>()? / 100.0)).sum()
+    }
+
+    pub fn data_folder(&self) -> PathBuf {
+        self.scratch.path().join(DATA_FOLDER)
+    }
+
     /// The lines of its output, as JSON.
     pub fn rows<T: DeserializeOwned>(&self) -> Result<impl Iterator<Item = Result<T>>> {
-        let lines = BufReader::new(File::open(self.scratch.path().join("stdout"))?).lines();
-        Ok(lines.map(|line| {
-            let line = line?;
-            serde_json::from_str(&line).with_context(|| format!("arashi printed the unexpected row {line}"))
-        }))
+        rows_of(&self.scratch.path().join("stdout"))
     }
 
     fn log(&self) -> String {
@@ -169,6 +184,15 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.child.kill().and_then(|()| self.child.wait()).ok();
     }
+}
+
+/// The lines of a file, as JSON.
+pub fn rows_of<T: DeserializeOwned>(path: &Path) -> Result<impl Iterator<Item = Result<T>> + use<T>> {
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(BufReader::new(file).lines().map(|line| {
+        let line = line?;
+        serde_json::from_str(&line).with_context(|| format!("arashi wrote the unexpected row {line}"))
+    }))
 }
 
 /// The kernel keeps the peak, so a spike between two looks is not missed.

@@ -1,4 +1,4 @@
-//! One kept-alive connection to a run's listener.
+//! One kept-alive connection to the listener of a run or a server.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use ureq::Agent;
 pub struct Client {
     agent: Agent,
     url: String,
+    authorization: Option<String>,
 }
 
 impl Client {
@@ -16,11 +17,17 @@ impl Client {
         let config = Agent::config_builder().proxy(None).http_status_as_error(false);
         // Not a global timeout, for which the client would start a thread with every request.
         let patience = Some(Duration::from_secs(60));
-        Self { agent: config.timeout_recv_response(patience).build().into(), url: url.to_owned() }
+        Self { agent: config.timeout_recv_response(patience).build().into(), url: url.to_owned(), authorization: None }
+    }
+
+    pub fn with_token(self, token: &str) -> Self {
+        Self { authorization: Some(format!("Bearer {token}")), ..self }
     }
 
     pub fn get(&self, path: &str) -> Result<String> {
-        let mut response = self.agent.get(format!("{}{path}", self.url)).call()?;
+        let request = self.agent.get(format!("{}{path}", self.url));
+        let request = self.authorization.iter().fold(request, |request, value| request.header("authorization", value));
+        let mut response = request.call()?;
         let body = response.body_mut().read_to_string()?;
         ensure!(response.status().is_success(), "GET {path} was answered with {}: {body}", response.status());
         Ok(body)
@@ -33,11 +40,16 @@ impl Client {
         Ok(sum)
     }
 
-    pub fn counter(&self, component: &str, counter: &str) -> Result<u64> {
-        let status: Value = serde_json::from_str(&self.get("/status")?)?;
-        let found = status["components"].as_array().into_iter().flatten().find(|it| it["name"] == component);
-        found
-            .and_then(|it| it[counter].as_u64())
-            .with_context(|| format!("no `{counter}` of `{component}` in {status}"))
+    pub fn json(&self, path: &str) -> Result<Value> {
+        Ok(serde_json::from_str(&self.get(path)?)?)
     }
+
+    pub fn counter(&self, component: &str, counter: &str) -> Result<u64> {
+        counter_in(&self.json("/status")?, component, counter)
+    }
+}
+
+pub fn counter_in(status: &Value, component: &str, counter: &str) -> Result<u64> {
+    let found = status["components"].as_array().into_iter().flatten().find(|it| it["name"] == component);
+    found.and_then(|it| it[counter].as_u64()).with_context(|| format!("no `{counter}` of `{component}` in {status}"))
 }

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use crate::{counts::Counts, tool};
 
 pub struct Inputs {
-    folder: PathBuf,
+    pub folder: PathBuf,
     /// The King James Bible, with a verse or a heading on each line.
     pub bible: String,
 }

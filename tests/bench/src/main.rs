@@ -9,6 +9,7 @@ mod http;
 mod inputs;
 mod report;
 mod sections;
+mod server;
 mod tool;
 
 use std::{

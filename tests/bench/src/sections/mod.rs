@@ -1,8 +1,10 @@
 //! The benchmarks.
 
 mod batches;
+mod deploys;
 mod keys;
 mod queries;
+mod tenants;
 mod windows;
 mod word_count;
 
@@ -34,6 +36,14 @@ pub enum Section {
     Queries,
     /// A sliding window's cost as length / slide grows
     Windows,
+    /// A tenant's word count, alone and beside a tenant with 50 spinning tasks
+    Fairness,
+    /// What an empty server takes, and one with 1,000 idle topologies
+    Idle,
+    /// From deploying a plugin that the server has not seen, to its first output
+    Deploy,
+    /// How long an upgrade pauses a stream that runs at full speed
+    Upgrade,
 }
 
 impl Section {
@@ -53,6 +63,10 @@ impl Section {
             Self::Combiner => word_count::combiner(bench),
             Self::Queries => queries::measure(bench),
             Self::Windows => windows::measure(bench),
+            Self::Fairness => tenants::fairness(bench),
+            Self::Idle => tenants::idle(bench),
+            Self::Deploy => deploys::first_output(bench),
+            Self::Upgrade => deploys::upgrade(bench),
         }
     }
 }
