@@ -10,9 +10,13 @@ Examples:
   arashi validate topology.yaml
   arashi run topology.yaml --set input=book.txt
 
+  arashi serve --data-dir data &
+  arashi login --token-file data/admin.token
+  arashi deploy topology.yaml
+
 Exit codes:
   0  done
-  1  failed while running
+  1  failed while running, or the server refused or cannot be reached
   2  bad usage or topology
   3  done, with dead letters or drops";
 
@@ -67,6 +71,16 @@ pub enum Command {
     /// Draw a topology
     #[command(after_help = GRAPH_EXAMPLES)]
     Graph(Graph),
+    /// Run a server that tenants deploy topologies to
+    #[command(after_help = crate::serve::EXAMPLES)]
+    Serve(crate::serve::Serve),
+    #[command(flatten)]
+    Remote(crate::remote::Command),
+    /// Print a shell's completion script
+    Completions(crate::completions::Completions),
+    /// Compile a component for the server that started this process
+    #[command(hide = true)]
+    Compile { seconds: u64, memory_bytes: u64, component: PathBuf, code_folder: PathBuf },
     /// Run the cargo that builds plugins
     #[command(hide = true, disable_help_flag = true)]
     Cargo {
@@ -176,7 +190,7 @@ pub enum LogLevel {
     Error,
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("expected a name, then `=`, then a value, which may be empty")?;
     if name.is_empty() {
         return Err("expected a name before the `=`");

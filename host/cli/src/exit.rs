@@ -1,5 +1,7 @@
 //! How a command ends.
 
+use serde_json::{Value, json};
+
 use crate::terminal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +16,13 @@ pub enum Exit {
 
 pub enum Failure {
     Usage(String),
-    Topology(arashi_plan::Report),
+    /// The same problems, for people and for scripts.
+    Topology {
+        report: String,
+        problems: Value,
+    },
+    /// By a server, in one line.
+    Refused(String),
     Other(anyhow::Error),
 }
 
@@ -26,11 +34,29 @@ impl Failure {
     pub fn report(self) -> Exit {
         let (text, exit) = match self {
             Self::Usage(message) => (format!("error: {}", terminal::printable(&message)), Exit::BadUsage),
-            Self::Topology(report) => (report.to_string(), Exit::BadUsage),
+            Self::Topology { report, .. } => (report, Exit::BadUsage),
+            Self::Refused(message) => (format!("error: {}", terminal::printable(&message)), Exit::Failed),
             Self::Other(error) => (format!("error: {error:#}"), Exit::Failed),
         };
         terminal::say_lines(&text);
         exit
+    }
+
+    /// With `--json`, a topology's problems are the command's result.
+    pub fn into_result(self, json: bool) -> Result<Exit, Self> {
+        match self {
+            Self::Topology { problems, .. } if json => {
+                terminal::print_json(&json!({ "valid": false, "problems": problems }).to_string())?;
+                Ok(Exit::BadUsage)
+            }
+            failure => Err(failure),
+        }
+    }
+}
+
+impl From<arashi_plan::Report> for Failure {
+    fn from(report: arashi_plan::Report) -> Self {
+        Self::Topology { report: report.to_string(), problems: json!(report.problems) }
     }
 }
 

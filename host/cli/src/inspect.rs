@@ -11,11 +11,8 @@ use crate::{
 
 pub fn validate(arguments: &Validate) -> Result<Exit, Failure> {
     let plan = match load::topology(&arguments.source) {
-        Err(Failure::Topology(report)) if arguments.json => {
-            terminal::print_json(&json!({ "valid": false, "problems": report.problems }).to_string())?;
-            return Ok(Exit::BadUsage);
-        }
-        loaded => loaded?.0,
+        Ok((plan, _)) => plan,
+        Err(failure) => return failure.into_result(arguments.json),
     };
     if arguments.json {
         let report = json!({

@@ -3,36 +3,58 @@
 use std::{
     env,
     fs::File,
-    io::{self, Read},
+    io::Read,
     path::{self, Path, PathBuf},
 };
 
 use anyhow::Context;
-use arashi_plan::{MAX_FILE_BYTES, Plan, TopologyFile};
+use arashi_plan::{Document, MAX_FILE_BYTES, Plan, TopologyFile};
 use arashi_sandbox::Sandbox;
 use arashi_server::Plugins;
 
 use crate::{arguments::TopologySource, build, exit::Failure};
 
 pub fn topology(source: &TopologySource) -> Result<(Plan, Plugins), Failure> {
-    let name = source.file.to_string_lossy();
-    let bytes = read(&source.file).map_err(|error| Failure::usage(format!("cannot read {name}: {error}")))?;
-    let working_folder = env::current_dir().context("cannot find the working directory")?;
-    let file = path::absolute(&source.file).with_context(|| format!("cannot find the folder of {name}"))?;
-    let document = arashi_plan::parse(&TopologyFile {
-        name: &name,
-        bytes: &bytes,
-        folder: file.parent().unwrap_or(&working_folder),
-        working_folder: &working_folder,
-        sets: &source.sets,
-    });
+    let document = Source::read(source)?.parse();
+    let plugins = plugins(&document, |_, path| component(path))?;
+    Ok((arashi_plan::check(document, &plugins)?, plugins))
+}
 
+/// A topology file, with all that gives its placeholders and paths their meaning.
+pub struct Source {
+    pub name: String,
+    pub bytes: Vec<u8>,
+    pub folder: PathBuf,
+    pub working_folder: PathBuf,
+    pub sets: Vec<(String, String)>,
+}
+
+impl Source {
+    pub fn read(source: &TopologySource) -> Result<Self, Failure> {
+        let name = source.file.to_string_lossy().into_owned();
+        let bytes = read(&source.file, MAX_FILE_BYTES).map_err(Failure::Usage)?;
+        let working_folder = env::current_dir().context("cannot find the working directory")?;
+        let file = path::absolute(&source.file).with_context(|| format!("cannot find the folder of {name}"))?;
+        let folder = file.parent().unwrap_or(&working_folder).to_owned();
+        Ok(Self { name, bytes, folder, working_folder, sets: source.sets.clone() })
+    }
+
+    pub fn parse(&self) -> Document {
+        let Self { name, bytes, folder, working_folder, sets } = self;
+        arashi_plan::parse(&TopologyFile { name, bytes, folder, working_folder, sets })
+    }
+}
+
+/// Loads the file that `component` gives for each plugin's name and path.
+pub fn plugins(
+    document: &Document,
+    component: impl Fn(&str, &Path) -> Result<PathBuf, String>,
+) -> anyhow::Result<Plugins> {
     let mut plugins = Plugins::new(Sandbox::new(cache_dir().ok().map(|cache| cache.join("compiled")))?);
     for plugin in document.plugins() {
-        plugins.load(&plugin.name, component(&plugin.path));
+        plugins.load(&plugin.name, component(&plugin.name, &plugin.path));
     }
-    let plan = arashi_plan::check(document, &plugins).map_err(Failure::Topology)?;
-    Ok((plan, plugins))
+    Ok(plugins)
 }
 
 /// Where built plugins, their machine code and a fetched toolchain are kept.
@@ -43,14 +65,16 @@ pub fn cache_dir() -> anyhow::Result<PathBuf> {
     }
 }
 
-/// Stops one byte past the limit, which is enough for the planner to refuse it.
-fn read(file: &Path) -> io::Result<Vec<u8>> {
+/// Stops one byte past the `limit`, which is enough for the file to be refused.
+pub fn read(file: &Path, limit: usize) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
-    File::open(file)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    let read = File::open(file).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
+    read.map_err(|error| format!("cannot read {}: {error}", file.display()))?;
     Ok(bytes)
 }
 
-fn component(plugin: &Path) -> Result<PathBuf, String> {
+/// Builds a plugin that is a source folder.
+pub fn component(plugin: &Path) -> Result<PathBuf, String> {
     match plugin.is_dir() {
         true => cache_dir().and_then(|cache| build::build(plugin, &cache)).map_err(|error| format!("{error:#}")),
         false => Ok(plugin.to_owned()),

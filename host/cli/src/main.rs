@@ -2,11 +2,16 @@
 
 mod arguments;
 mod build;
+mod completions;
+mod counts;
 mod exit;
 mod inspect;
 mod load;
 mod logs;
+mod remote;
 mod run;
+mod serve;
+mod table;
 mod terminal;
 
 use std::{fs, process};
@@ -40,6 +45,12 @@ fn perform(arguments: Arguments) -> Result<Exit, Failure> {
         Command::Validate(arguments) => inspect::validate(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Graph(arguments) => inspect::graph(&arguments),
+        Command::Serve(arguments) => serve::serve(&arguments),
+        Command::Remote(command) => remote::perform(command),
+        Command::Completions(arguments) => completions::completions(&arguments),
+        Command::Compile { seconds, memory_bytes, component, code_folder } => {
+            arashi_server::compile_as_child(seconds, memory_bytes, &component, &code_folder)
+        }
         Command::Cargo { arguments } => {
             let status = build::cargo(&arguments, &load::cache_dir()?)?;
             Ok(if status.success() { Exit::Done } else { Exit::Failed })

@@ -15,6 +15,7 @@ const ERASE_LINE: &str = "\r\x1b[K";
 
 /// Changed only under stderr's lock.
 static SHOWS_PROGRESS: AtomicBool = AtomicBool::new(false);
+static READER_HAS_LEFT: AtomicBool = AtomicBool::new(false);
 
 /// Writes one line to stderr, whatever the text holds.
 pub fn say(line: &str) {
@@ -43,6 +44,21 @@ pub fn print_lines(text: &str) -> anyhow::Result<()> {
     write_stdout(&printable_lines(text))
 }
 
+/// Each of them stays one line, whatever it holds.
+pub fn print(lines: &[String]) -> anyhow::Result<()> {
+    write_stdout(&String::from_iter(lines.iter().map(|line| printable(line) + "\n")))
+}
+
+/// For text that is all the program's own.
+pub fn print_own(text: &str) -> anyhow::Result<()> {
+    write_stdout(text)
+}
+
+/// Whether stdout has been found closed, as `head` closes it.
+pub fn reader_has_left() -> bool {
+    READER_HAS_LEFT.load(Ordering::Relaxed)
+}
+
 pub fn print_json(json: &str) -> anyhow::Result<()> {
     write_stdout(&json_line(json))
 }
@@ -57,7 +73,10 @@ fn write_stderr(text: &str, is_progress: bool) {
 fn write_stdout(text: &str) -> anyhow::Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+            READER_HAS_LEFT.store(true, Ordering::Relaxed);
+            Ok(())
+        }
         written => written.context("cannot write to stdout"),
     }
 }

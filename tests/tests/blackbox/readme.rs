@@ -10,6 +10,8 @@ use arashi_tests::*;
 
 /// In shown output, stands for any number of lines.
 const GAP: &str = "...";
+/// Commands that change nothing on a server, and so can be repeated.
+const LOOKS: [&str; 4] = ["arashi list", "arashi query", "arashi state", "arashi status"];
 
 fn read(path: &Path) -> String {
     fs::read_to_string(path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
@@ -29,24 +31,29 @@ fn files_under(folder: &Path, extension: &str) -> Vec<PathBuf> {
 
 /// The README's fenced blocks of one language.
 fn blocks(language: &str) -> Vec<String> {
-    let readme = read(&repository("README.md"));
-    let fenced = readme.split("```").skip(1).step_by(2);
+    blocks_of("README.md", language)
+}
+
+fn blocks_of(page: &str, language: &str) -> Vec<String> {
+    let text = read(&repository(page));
+    let fenced = text.split("```").skip(1).step_by(2);
     fenced.filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.to_owned())).collect()
 }
 
 /// A folder that looks like the repository after `make build`, so that commands leave nothing in the real one.
 fn checkout() -> Scratch {
     let dir = Scratch::new();
-    for path in entries(&repository("")).into_iter().filter(|path| !path.ends_with("target")) {
-        symlink(&path, dir.path(path.file_name().unwrap())).unwrap();
+    // Not all of it: whoever has followed the README has left its data folders there.
+    for name in ["Makefile", "plugins", "tests"] {
+        symlink(repository(name), dir.path(name)).unwrap();
     }
     fs::create_dir_all(dir.path("target/release")).unwrap();
     symlink(binary(), dir.path("target/release/arashi")).unwrap();
     dir
 }
 
-fn shell(dir: &Scratch, command: &str) -> Ended {
-    dir.arashi([""; 0]).in_shell(&format!("PATH=$PWD/target/release:$PATH\n{command}")).output()
+fn shell(dir: &Scratch, command: &str) -> Invocation {
+    dir.arashi([""; 0]).in_shell(&format!("PATH=$PWD/target/release:$PATH\n{command}"))
 }
 
 fn is_shown_by(printed: &[&str], shown: &[&str]) -> bool {
@@ -57,18 +64,45 @@ fn is_shown_by(printed: &[&str], shown: &[&str]) -> bool {
     }
 }
 
-#[test]
-fn its_commands_print_what_it_shows() {
-    let (dir, sessions) = (checkout(), format!("\n{}", blocks("console").concat()).replace("\\\n", ""));
+/// Types the commands of a page's `console` blocks, and checks that each prints what is shown after it.
+fn replay(page: &str) {
+    let (dir, sessions) = (checkout(), format!("\n{}", blocks_of(page, "console").concat()).replace("\\\n", ""));
     let exchanges = Vec::from_iter(sessions.split("\n$ ").skip(1));
-    assert!(!exchanges.is_empty(), "the README shows no command with its output");
+    assert!(!exchanges.is_empty(), "{page} shows no command with its output");
+    let mut server: Option<Running> = None;
     for exchange in exchanges {
         let shown = Vec::from_iter(exchange.trim_end().lines());
-        let ended = shell(&dir, shown[0]);
+        let (command, shown) = (shown[0], &shown[1..]);
+        if let Some(serve) = command.strip_suffix(" &") {
+            // The default port may be someone else's.
+            let started = server.insert(shell(&dir, &format!("exec {serve} --listen 127.0.0.1:0")).spawn());
+            started.wait_until("the server to be ready", || started.get("/readyz").status == 200);
+            continue;
+        }
+        let url = server.as_ref().map(Running::url).unwrap_or_default();
+        let run = || shell(&dir, command).env("ARASHI_URL", &url).output();
+        let is_right = |ended: &Ended| is_shown_by(&Vec::from_iter(ended.stdout.lines()), shown);
+        let ended = match &server {
+            // A person types slowly enough for the topology to have caught up.
+            Some(server) if LOOKS.iter().any(|look| command.starts_with(look)) => {
+                server.wait_for(&format!("$ {exchange}"), || Some(run()).filter(is_right))
+            }
+            _ => run(),
+        };
         // An example may show dead letters.
-        assert!(matches!(ended.exit.code(), Some(0 | 3)), "`{}` failed{ended}", shown[0]);
-        assert!(is_shown_by(&Vec::from_iter(ended.stdout.lines()), &shown[1..]), "$ {exchange}{ended}");
+        assert!(matches!(ended.exit.code(), Some(0 | 3)), "`{command}` failed{ended}");
+        assert!(is_right(&ended), "$ {exchange}{ended}");
     }
+}
+
+#[test]
+fn its_commands_print_what_it_shows() {
+    replay("README.md");
+}
+
+#[test]
+fn so_do_those_of_the_command_reference() {
+    replay("docs/cli.md");
 }
 
 #[test]
@@ -78,7 +112,7 @@ fn its_other_commands_work() {
     for command in commands.lines().filter(|line| !line.starts_with("git clone") && !line.starts_with("cd ")) {
         // This test is itself a part of `make test`.
         let command = command.strip_prefix("make ").map_or(command.into(), |rest| format!("make --dry-run {rest}"));
-        shell(&dir, &command).succeeds();
+        shell(&dir, &command).output().succeeds();
     }
 }
 

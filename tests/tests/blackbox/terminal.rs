@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
+    io::{self, Read, Write},
     os::fd::{FromRawFd, OwnedFd},
     ptr::null_mut,
     sync::{Arc, Mutex},
@@ -10,7 +10,7 @@ use std::{
 };
 
 use arashi_tests::*;
-use rustix::termios::{Winsize, tcsetwinsize, ttyname};
+use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize, ttyname};
 
 const ERASE_LINE: &str = "\r\x1b[K";
 
@@ -22,6 +22,7 @@ fn copy_to(sink: &str) -> String {
 /// A pseudo-terminal, and all that has been written to it.
 struct Terminal {
     device: OwnedFd,
+    keyboard: File,
     written: Arc<Mutex<Vec<u8>>>,
 }
 
@@ -30,19 +31,23 @@ impl Terminal {
         let (mut screen, device) = open_pair();
         tcsetwinsize(&device, Winsize { ws_row: 24, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
         let written = Arc::new(Mutex::new(Vec::new()));
-        let shared = written.clone();
+        let (shared, keyboard) = (written.clone(), screen.try_clone().unwrap());
         thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(length @ 1..) = screen.read(&mut buffer) {
                 shared.lock().unwrap().extend(&buffer[..length]);
             }
         });
-        Self { device, written }
+        Self { device, keyboard, written }
+    }
+
+    fn path(&self) -> String {
+        ttyname(&self.device, Vec::new()).unwrap().into_string().unwrap()
     }
 
     /// Runs with stdout and stderr on the terminal.
     fn spawn(&self, invocation: Invocation, term: &str) -> Running {
-        let device = ttyname(&self.device, Vec::new()).unwrap().into_string().unwrap();
+        let device = self.path();
         // The harness takes the end of its pipes for the end of the process, so they stay open.
         invocation.env("TERM", term).in_shell(&format!(r#"exec "$@" 3>&1 4>&2 >{device} 2>&1"#)).spawn()
     }
@@ -127,4 +132,16 @@ fn errors_logs_and_answers_stay_text() {
         let text = ended.stdout + &ended.stderr;
         assert!(text.contains("before") && !text.contains(['\x1b', '\u{9b}', '\u{202e}', '\r']), "{text:?}");
     }
+}
+
+#[test]
+fn a_token_that_is_typed_is_not_shown() {
+    let (server, mut terminal) = (Server::start(), Terminal::new(80));
+    let login = server.arashi(["login"]).in_shell(&format!(r#"exec "$@" <{0} >{0}"#, terminal.path())).spawn();
+    login.wait_for_log("Type or paste the token");
+    writeln!(terminal.keyboard, "{}", server.token).unwrap();
+    login.wait().succeeds();
+    server.wait_until("the greeting", || terminal.text().contains("logged in"));
+    assert!(!terminal.text().contains(&server.token), "{:?}", terminal.text());
+    assert!(tcgetattr(&terminal.device).unwrap().local_modes.contains(LocalModes::ECHO));
 }

@@ -5,7 +5,7 @@
 
 mod dead_letters;
 mod progress;
-mod stop;
+pub mod stop;
 mod summary;
 
 use std::{mem::ManuallyDrop, sync::Arc, time::Instant};

@@ -13,8 +13,8 @@ use arashi_plan::Recipe;
 use rustix::fs::{FileType, fstat};
 use tokio::{sync::watch, time::sleep};
 
-use super::{stop::Stage, summary::grouped};
-use crate::terminal;
+use super::stop::Stage;
+use crate::{table::grouped, terminal};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// Reasons that keep changing are not told more often than this.

@@ -7,25 +7,7 @@ use arashi_model::Guarantee;
 use serde::Serialize;
 
 use super::stop::Stage;
-use crate::{arguments::Run, exit::Exit, terminal};
-
-type Count = fn(&ComponentStatus) -> u64;
-
-/// The table leaves out those after the third where they are all zero.
-const COUNTS: [(&str, Count); 11] = [
-    ("tasks", |it| it.tasks as u64),
-    ("executed", |it| it.executed),
-    ("emitted", |it| it.emitted),
-    ("acked", |it| it.acked),
-    ("failed", |it| it.failed),
-    ("replayed", |it| it.replayed),
-    ("late", |it| it.late),
-    ("dead letters", |it| it.dead_letters),
-    ("dropped", |it| it.dropped),
-    ("restarts", |it| it.restarts),
-    ("log lines left out", |it| it.log_lines_left_out),
-];
-const ALWAYS_SHOWN: usize = 3;
+use crate::{arguments::Run, counts, exit::Exit, table::counted, terminal};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -90,7 +72,7 @@ impl Summary {
             Ending::Aborted => "was aborted after",
             Ending::Halted => "halted after",
         };
-        let mut lines = if self.status.components.is_empty() { Vec::new() } else { self.table() };
+        let mut lines = counts::lines(&Vec::from_iter(self.status.components.iter().cloned().map(Into::into)));
         lines.extend(self.remarks(arguments));
         let ending = format!("{} {verb} {:.2} s", self.topology, self.seconds);
         lines.push(match &self.reason {
@@ -100,34 +82,12 @@ impl Summary {
         lines.iter().for_each(|line| terminal::say(line));
     }
 
-    fn total(&self, count: Count) -> u64 {
+    fn total(&self, count: fn(&ComponentStatus) -> u64) -> u64 {
         self.status.components.iter().map(count).sum()
     }
 
-    fn table(&self) -> Vec<String> {
-        let components = &self.status.components;
-        let names = components.iter().map(|it| terminal::printable(&it.name));
-        let mut lines: Vec<_> = ["component".to_owned()].into_iter().chain(names).collect();
-        let width = widest(&lines);
-        lines.iter_mut().for_each(|line| *line = format!("{line:width$}"));
-        for (index, (heading, count)) in COUNTS.into_iter().enumerate() {
-            if index < ALWAYS_SHOWN || self.total(count) > 0 {
-                let counts = components.iter().map(|it| grouped(count(it)));
-                let cells: Vec<_> = [heading.to_owned()].into_iter().chain(counts).collect();
-                let width = widest(&cells);
-                lines.iter_mut().zip(cells).for_each(|(line, cell)| *line += &format!("  {cell:>width$}"));
-            }
-        }
-        lines
-    }
-
     fn remarks(&self, arguments: &Run) -> Vec<String> {
-        let restart = |it: &ComponentStatus| {
-            let reason = it.last_restart_reason.as_ref()?;
-            Some(format!("{}: {}; the last reason: {reason}", it.name, counted(it.restarts, "restart")))
-        };
-        let mut remarks: Vec<_> = self.status.components.iter().filter_map(restart).collect();
-        remarks.extend(self.status.waiting.iter().map(|reason| format!("still waiting: {reason}")));
+        let mut remarks = Vec::from_iter(self.status.waiting.iter().map(|reason| format!("still waiting: {reason}")));
         let (dead_letters, dropped) = (self.total(|it| it.dead_letters), self.total(|it| it.dropped));
         if dead_letters > 0 {
             let dead_letters = counted(dead_letters, "dead letter");
@@ -140,21 +100,5 @@ impl Summary {
             remarks.push(format!("{} dropped under best-effort", counted(dropped, "tuple")));
         }
         remarks
-    }
-}
-
-fn widest(cells: &[String]) -> usize {
-    cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0)
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
-}
-
-/// With commas between the thousands.
-pub fn grouped(number: u64) -> String {
-    match number / 1000 {
-        0 => number.to_string(),
-        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
     }
 }
