@@ -26,4 +26,5 @@ mod worker;
 pub use cpu::{Cores, CpuAccount, CpuShare};
 pub use environment::{DeadLetterOutlet, Environment};
 pub use status::{ComponentStatus, Outcome, Status};
+pub use stored::admin;
 pub use topology::{Topology, rehearse};

@@ -131,7 +131,7 @@ fn find<'a>(what: &str, name: &str, names: impl Iterator<Item = &'a String> + Cl
 }
 
 fn assemble(graph: Graph<Body>, environment: Environment) -> Result<(Arc<Run>, Vec<Part>), Fault> {
-    let mut recovered = Recovered::read(&*environment.store, &graph)?;
+    let mut recovered = Recovered::read(&*environment.store, &graph, &environment.memory)?;
     let meta = recovered.meta.clone().unwrap_or_else(|| Meta { lineage: fastrand::u64(..), ..Meta::default() });
     let identity = Identity { lineage: meta.lineage, run: fastrand::u64(..) };
     let wiring = Wiring::new(&graph);

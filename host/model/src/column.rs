@@ -94,6 +94,14 @@ impl Column {
         Ok(column)
     }
 
+    /// For a column that was deserialised: whether it is all that the other methods rely on.
+    pub fn is_sound(&self, nullable: bool) -> bool {
+        self.rows <= u32::MAX as usize
+            && self.check_layout().is_ok()
+            && (nullable || !self.may_have_nulls() || !(0..self.rows).any(|row| self.is_null(row)))
+            && self.check_values().is_ok()
+    }
+
     fn check_layout(&self) -> Result<(), MalformedColumn> {
         let expect = |buffer, found, expected| match found == expected {
             true => Ok(()),

@@ -56,7 +56,7 @@ impl Outbox {
             if series == own_series {
                 outbox.next_number = end;
             }
-            let start = delivered(series).max(first);
+            let start = delivered(series).clamp(first, end - 1);
             let batch = batch.slice((start - first) as usize..batch.rows);
             let tags = Tags { roots: vec![Root::NONE; batch.rows], ..Tags::default() };
             outbox.ready.push_back(Delivery { series, first: start, input, parcel: Parcel { batch, tags } });

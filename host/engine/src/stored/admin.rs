@@ -11,8 +11,7 @@ use arashi_model::{Changes, Fault, Record, Store};
 use super::{
     Key, Kind, Records,
     keys::Parts,
-    recovery::{KINDS_BY_NODE, damaged, decode},
-    scan,
+    recovery::{KINDS_BY_NODE, damaged, decode, scan},
 };
 
 /// What is stored under a component's name that would be missed.
@@ -98,13 +97,13 @@ impl Switch {
         let removed = changed().filter(|(_, value)| value.is_none()).count();
         let mut page = BTreeMap::from_iter(store.records(prefix, after, limit.saturating_add(removed))?);
         page.retain(|key, _| !self.0.contains_key(key));
-        page.extend(changed().filter_map(|self.0.iter().for_each(|(key, value)| changes.push(key, value.as_deref()))| Some((key.clone(), value.clone()?))).take(limit));
+        page.extend(changed().filter_map(|(key, value)| Some((key.clone(), value.clone()?))).take(limit));
         Ok(page.into_iter().take(limit).collect())
     }
 
     pub fn changes(&self) -> Changes {
         let mut changes = Changes::default();
-        all.into_iter().for_each(|(key, value)| changes.push(key, value));
+        self.0.iter().for_each(|(key, value)| changes.push(key, value.as_deref()));
         changes
     }
 }

@@ -27,6 +27,8 @@ pub enum Kind {
     DeadLetter = b'd',
     /// The number of a dead letter that is to be replayed.
     Revival = b'a',
+    /// No parts.
+    Revision = b'v',
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use arashi_model::{Body, DeadLetter, Fault, Graph, Store};
+use arashi_model::{Body, DeadLetter, Fault, Graph, MemoryBudget, Store};
 
 use super::{
     Key, Kind, Letter, Recovered, Tuple,
@@ -37,7 +37,12 @@ pub fn scan_letters(
 }
 
 impl Recovered {
-    pub(super) fn read_revivals(&mut self, store: &dyn Store, graph: &Graph<Body>) -> Result<(), Fault> {
+    pub(super) fn read_revivals(
+        &mut self,
+        store: &dyn Store,
+        graph: &Graph<Body>,
+        memory: &MemoryBudget,
+    ) -> Result<(), Fault> {
         let mut wanted = BTreeSet::new();
         scan(store, Kind::Revival, None, |key, _| {
             wanted.extend(Parts::of(key).number());
@@ -48,7 +53,9 @@ impl Recovered {
             if wanted.contains(&number)
                 && let Some((node, revival)) = place(graph, number, letter.parse()?, letter)
             {
+                self.nodes[node].bytes += revival.tuple.batch.bytes();
                 self.nodes[node].revivals.push(revival);
+                self.check_room(memory)?;
                 wanted.remove(&number);
             }
             Ok(true)
@@ -60,7 +67,7 @@ impl Recovered {
 
 fn place(graph: &Graph<Body>, number: u64, about: DeadLetter, letter: Letter) -> Option<(usize, Revival)> {
     let (index, node) = graph.nodes.iter().enumerate().find(|(_, node)| node.name == about.component)?;
-    let stored = letter.tuple.filter(|stored| node.keyed.is_none() || stored.rows.key.is_some())?;
+    let stored = letter.tuple.filter(|it| it.is_sound() && (node.keyed.is_none() || it.rows.key.is_some()))?;
     let input = input_of(graph, node, &stored)?;
     Some((index, Revival { number, task: about.task, input, tuple: stored.rows }))
 }

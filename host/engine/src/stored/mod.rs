@@ -1,8 +1,10 @@
 //! The engine's own records in the store. `docs/storage.md` lists them.
 
+pub mod admin;
 mod keys;
 mod letters;
 mod recovery;
+mod soundness;
 mod values;
 
 use std::collections::BTreeMap;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use arashi_model::{Batch, Body, Fault, Graph, Node, Positions, Store};
+use arashi_model::{Batch, Body, Fault, Graph, MemoryBudget, Node, Positions, Store};
 use serde::de::DeserializeOwned;
 
 use super::{FinishedKeys, Key, Kind, Meta, NodeRecord, OnStream, OpenRoots, Revival, keys::Parts};
@@ -10,6 +10,9 @@ use crate::time::Newest;
 
 /// Small, because a record can be megabytes.
 const PAGE: usize = 64;
+
+const RECORD_BYTES: usize = 128;
+const ROW_BYTES: usize = 24;
 
 pub struct Recovered {
     /// With none, nothing was ever committed.
@@ -33,6 +36,8 @@ pub struct RecoveredNode {
     pub delivered: BTreeMap<u64, u64>,
     pub outputs: Vec<RecoveredOutput>,
     pub revivals: Vec<Revival>,
+    /// About the memory that all this will take.
+    pub(super) bytes: usize,
 }
 
 pub struct RecoveredRoots {
@@ -48,7 +53,7 @@ pub struct RecoveredOutput {
     pub batch: Batch,
 }
 
-const KINDS_BY_NODE: [Kind; 9] = [
+pub(super) const KINDS_BY_NODE: [Kind; 9] = [
     Kind::Node,
     Kind::Position,
     Kind::Newest,
@@ -61,7 +66,7 @@ const KINDS_BY_NODE: [Kind; 9] = [
 ];
 
 impl Recovered {
-    pub fn read(store: &dyn Store, graph: &Graph<Body>) -> Result<Self, Fault> {
+    pub fn read(store: &dyn Store, graph: &Graph<Body>, memory: &MemoryBudget) -> Result<Self, Fault> {
         let mut recovered = Self {
             meta: None,
             unfit_revivals: Vec::new(),
@@ -80,11 +85,16 @@ impl Recovered {
                     Some(node) => recovered.nodes[node].take_in(graph, node, kind, parts, value),
                     None => Some(!matches!(kind, Kind::OpenRoots | Kind::Output)),
                 };
+                recovered.check_room(memory)?;
                 fits.ok_or_else(|| damaged(kind))?.then_some(true).ok_or_else(|| stranded(name))
             })?;
         }
-        recovered.read_revivals(store, graph)?;
+        recovered.read_revivals(store, graph, memory)?;
         Ok(recovered)
+    }
+
+    pub(super) fn check_room(&self, memory: &MemoryBudget) -> Result<(), Fault> {
+        if memory.has_room(self.nodes.iter().map(|node| node.bytes).sum()) { Ok(()) } else { Err(memory.full()) }
     }
 }
 
@@ -99,6 +109,7 @@ impl RecoveredNode {
         value: Vec<u8>,
     ) -> Option<bool> {
         let node = &graph.nodes[node];
+        self.bytes += RECORD_BYTES + value.len();
         match kind {
             Kind::Node => self.record = decode(&value)?,
             Kind::Position => self.positions.extend([(key.name()?.to_owned(), value)]),
@@ -108,25 +119,28 @@ impl RecoveredNode {
             Kind::SinkPosition => self.sink_positions.extend([(key.number()?, value)]),
             Kind::Delivered => self.delivered.extend([(key.number()?, decode::<u64>(&value)?)]),
             Kind::OpenRoots => {
-                let stored: OnStream<OpenRoots> = decode(&value)?;
+                let stored = decode(&value).filter(OnStream::<OpenRoots>::is_sound)?;
+                self.bytes += stored.rows.span() * ROW_BYTES;
                 let stream = node.streams.iter().position(|it| {
-                    stored.is(&node.name, &it.name, &it.fields) && it.direct != stored.rows.targets.is_empty()
+                    stored.is(&node.name, &it.name, &it.fields)
+                        && stored.rows.targets.len() == if it.direct { stored.rows.rows.len() } else { 0 }
                 });
                 let Some(stream) = stream else { return Some(false) };
                 self.open_roots.push(RecoveredRoots { sequence: key.number()?, stream, roots: stored.rows });
             }
             Kind::Output => {
-                let stored: OnStream<Batch> = decode(&value)?;
+                let stored = decode(&value).filter(OnStream::<Batch>::is_sound)?;
+                self.bytes += stored.rows.rows * ROW_BYTES;
                 let input = input_of(graph, node, &stored);
                 let Some(input) = input.filter(|_| matches!(node.body, Body::Sink(_))) else { return Some(false) };
                 self.outputs.push(RecoveredOutput {
                     task: key.number()?,
-                    first: key.number()?,
+                    first: key.number().filter(|&first| first < 1 << 63)?,
                     input,
                     batch: stored.rows,
                 });
             }
-            Kind::Meta | Kind::DeadLetter | Kind::Revival => return None,
+            Kind::Meta | Kind::DeadLetter | Kind::Revival | Kind::Revision => return None,
         }
         Some(true)
     }

@@ -13,6 +13,7 @@ use crate::{
 
 impl Worker {
     pub fn restore(&mut self, RecoveredRoots { sequence, stream, roots }: RecoveredRoots) {
+        let first_sent = roots.span();
         let OpenRoots { partition, places, ids, failures, attempts, rows, batch, times, late, targets } = roots;
         let mut tags = Tags { times, late, targets, ..Tags::default() };
         tags.roots = rows.iter().map(|&row| Root::new(0, row, 1)).collect();
@@ -25,7 +26,6 @@ impl Worker {
         }
         let component = self.task.component.clone();
         let provenance = Arc::new(Provenance { component, partition, places, ids, failures: Mutex::new(failures) });
-        let first_sent = rows.last().map_or(0, |&last| last as usize + 1);
         let mut trees = Trees::new(self.id, self.node, stream, first_sent, provenance);
         trees.is_complete.fill(true);
         rows.iter().for_each(|&row| trees.is_complete[row as usize] = false);
