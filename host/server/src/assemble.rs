@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arashi_model::{Body, ConfigProblem, Fault, Graph, Kind, Node, OperatorFactory};
 use arashi_plan::{Described, Recipe};
 
-use crate::{Plugins, plugins::connector};
+use crate::Plugins;
 
-pub(crate) fn graph(plan: Graph<Recipe>, plugins: &Plugins) -> Result<Graph<Body>, Fault> {
-    let nodes = plan.nodes.into_iter().map(|node| body(&node, plugins).map(|body| node.with_body(body)));
-    Ok(Graph { name: plan.name, settings: plan.settings, nodes: nodes.collect::<Result<_, _>>()? })
+pub(crate) fn graph(plan: &Graph<Recipe>, plugins: &Plugins) -> Result<Graph<Body>, Fault> {
+    let nodes = plan.nodes.iter().map(|node| body(node, plugins).map(|body| node.clone().with_body(body)));
+    Ok(Graph { name: plan.name.clone(), settings: plan.settings.clone(), nodes: nodes.collect::<Result<_, _>>()? })
 }
 
 /// For a query, which has neither spouts nor sinks.
@@ -22,7 +22,7 @@ pub(crate) fn operator(node: &Node<Recipe>, plugins: &Plugins) -> Result<Arc<dyn
 
 fn body(node: &Node<Recipe>, plugins: &Plugins) -> Result<Body, Fault> {
     let body = match &node.body {
-        Recipe::Export(described) if described.export.plugin.is_none() => built_in(described),
+        Recipe::Export(described) if described.export.plugin.is_none() => built_in(described, plugins),
         Recipe::Export(described) => export(described, plugins).map(|export| match described.description.kind {
             Kind::Spout => Body::Source(Arc::new(export)),
             Kind::Sink => Body::Sink(Arc::new(export)),
@@ -37,9 +37,9 @@ fn body(node: &Node<Recipe>, plugins: &Plugins) -> Result<Body, Fault> {
     body.map_err(|reason| Fault::fatal(format!("{}: {reason}", node.name)))
 }
 
-fn built_in(described: &Described) -> Result<Body, String> {
+fn built_in(described: &Described, plugins: &Plugins) -> Result<Body, String> {
     let join = |problems: Vec<ConfigProblem>| problems.into_iter().map(|it| it.message).collect::<Vec<_>>().join("; ");
-    connector(&described.export).map(|connector| connector.body).map_err(join)
+    plugins.connector(&described.export).map(|connector| connector.body).map_err(join)
 }
 
 fn export(described: &Described, plugins: &Plugins) -> Result<arashi_sandbox::Export, String> {

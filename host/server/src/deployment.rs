@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use arashi_engine::Topology;
 
-use crate::{Query, QueryError};
+use crate::{Query, QueryError, query::Queries};
 
 #[derive(Clone)]
 pub struct Deployment {
     topology: Topology,
-    queries: Arc<[Arc<Query>]>,
+    queries: Queries,
 }
 
 impl Deployment {
-    pub(crate) fn new(topology: Topology, queries: Vec<Query>) -> Self {
-        Self { topology, queries: queries.into_iter().map(Arc::new).collect() }
+    pub(crate) fn new(topology: Topology, queries: Queries) -> Self {
+        Self { topology, queries }
     }
 
     pub fn topology(&self) -> &Topology {
@@ -23,7 +23,6 @@ impl Deployment {
 
     /// Queries go on answering, from the last commit, after the topology has ended.
     pub fn query(&self, name: &str) -> Result<&Arc<Query>, QueryError> {
-        let unknown = || QueryError::unknown(name, self.queries.iter().map(|query| query.name()));
-        self.queries.iter().find(|query| query.name() == name).ok_or_else(unknown)
+        self.queries.get(name)
     }
 }

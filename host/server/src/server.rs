@@ -1,35 +1,50 @@
 //! What every topology in a process shares: threads and the data folder.
 
-use std::{path::Path, sync::Arc};
+use std::{num::NonZero, path::Path, sync::Arc, thread};
 
 use anyhow::Context;
-use arashi_engine::{DeadLetterOutlet, Environment, Topology};
-use arashi_model::{Clock, Fault, SystemClock};
+use arashi_engine::{Cores, CpuAccount, CpuShare, DeadLetterOutlet, Environment, Topology};
+use arashi_model::{Body, Clock, Fault, Graph, Store, SystemClock};
 use arashi_plan::Plan;
 use arashi_state::DataDir;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::{Deployment, Plugins, Query, assemble, query::Surroundings};
+use crate::{Deployment, Plugins, assemble, query::Queries};
 
 /// Plugins run only on its threads, so whatever runs on the caller's never waits behind one.
 pub struct Server {
-    /// One worker for each core.
-    tasks: Runtime,
+    tasks: Cores,
     /// Apart from `tasks`, so that a query does not queue behind batches.
-    queries: Runtime,
+    queries: Cores,
+    /// The timers and blocking threads of both.
+    runtime: Runtime,
     data_dir: Option<DataDir>,
     clock: Arc<dyn Clock>,
+}
+
+/// One tenant's part of the cores.
+pub(crate) struct Shares {
+    pub tasks: CpuShare,
+    pub queries: CpuShare,
 }
 
 impl Server {
     /// With no data folder, state lasts as long as its deployment.
     pub fn open(data_dir: Option<&Path>) -> anyhow::Result<Self> {
         let data_dir = data_dir.map(DataDir::open).transpose()?;
-        let clock = Arc::new(SystemClock);
-        Ok(Self { tasks: runtime("arashi-task")?, queries: runtime("arashi-query")?, data_dir, clock })
+        let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("arashi-io").enable_all().build();
+        let runtime = runtime.context("cannot start threads")?;
+        let threads = thread::available_parallelism().map_or(1, NonZero::get);
+        let cores = |name| Cores::new(threads, name, runtime.handle()).context("cannot start threads");
+        let (tasks, queries) = (cores("arashi-task")?, cores("arashi-query")?);
+        Ok(Self { tasks, queries, runtime, data_dir, clock: Arc::new(SystemClock) })
     }
 
-    /// Starts a topology from its last commit. `plugins` are those that it was planned with.
+    pub fn data_dir(&self) -> Option<&DataDir> {
+        self.data_dir.as_ref()
+    }
+
+    /// Starts a topology from its last commit, with no quotas. `plugins` are those that it was planned with.
     pub fn deploy(
         &self,
         plan: Plan,
@@ -40,22 +55,24 @@ impl Server {
             Some(data_dir) => data_dir.store(&plan.graph.name)?,
             None => arashi_state::memory_store(),
         };
-        let surroundings = Surroundings {
-            topology: plan.graph.name.clone(),
-            store: store.clone(),
-            clock: self.clock.clone(),
-            runtime: self.queries.handle().clone(),
-        };
-        let queries = plan.queries.into_iter().map(|query| Query::new(query, plugins, &surroundings));
-        let queries = queries.collect::<Result<_, _>>()?;
-        let graph = assemble::graph(plan.graph, plugins)?;
-
-        let _on_task_threads = self.tasks.enter();
-        let topology = Topology::start(graph, Environment { dead_letters, ..Environment::new(store, self.clock.clone()) })?;
+        let shares = self.shares(Arc::default());
+        let environment = Environment { dead_letters, ..self.environment(store, &shares) };
+        let queries = Queries::new(&plan, plugins, &environment, &shares.queries)?;
+        let topology = self.start(assemble::graph(&plan.graph, plugins)?, environment)?;
         Ok(Deployment::new(topology, queries))
     }
-}
 
-fn runtime(thread_name: &str) -> anyhow::Result<Runtime> {
-    Builder::new_multi_thread().thread_name(thread_name).enable_all().build().context("cannot start threads")
+    pub(crate) fn shares(&self, account: Arc<CpuAccount>) -> Shares {
+        Shares { tasks: self.tasks.share(account.clone()), queries: self.queries.share(account) }
+    }
+
+    pub(crate) fn environment(&self, store: Arc<dyn Store>, shares: &Shares) -> Environment {
+        Environment { cpu: Some(shares.tasks.clone()), ..Environment::new(store, self.clock.clone()) }
+    }
+
+    /// It blocks while it reads the store.
+    pub(crate) fn start(&self, graph: Graph<Body>, environment: Environment) -> Result<Topology, Fault> {
+        let _on_own_runtime = self.runtime.enter();
+        Topology::start(graph, environment)
+    }
 }

@@ -23,6 +23,8 @@ pub enum QueryError {
     #[error("the query ran for longer than its `timeout` of {}", humantime::format_duration(*.0))]
     TimedOut(Duration),
     #[error("{0}")]
+    Unavailable(String),
+    #[error("{0}")]
     Internal(String),
 }
 
@@ -34,7 +36,7 @@ impl QueryError {
 
 fn offer(known: &[String]) -> String {
     match known {
-        [] => "the topology has no `queries:`".to_owned(),
+        [] => "a topology declares its queries under `queries:`".to_owned(),
         known => format!("the topology has `{}`", known.join("`, `")),
     }
 }

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use arashi_model::{
-    Batch, Call, Column, Committed, Effects, Event, Fault, Field, Input, Log, Node, Operator, OperatorFactory, Stream,
-    Task, TaskInput, Tuples, Type, Value,
+    Batch, Call, Charge, Column, Committed, Effects, Event, Fault, FaultKind, Field, Input, Log, MemoryBudget, Node,
+    Operator, OperatorFactory, Stream, Task, TaskInput, Tuples, Type, Value,
 };
 use arashi_plan::Recipe;
 
@@ -67,8 +67,9 @@ impl Flow {
         arguments: &str,
         committed: &Arc<dyn Committed>,
         now: i64,
+        memory: &Arc<MemoryBudget>,
     ) -> Result<Batch, QueryError> {
-        let mut request = Request { committed, now, room: MAX_WORKING_BYTES };
+        let mut request = Request { committed, now, bytes: 0, charge: Charge::new(memory.clone()) };
         // By node, then by stream.
         let mut emitted = vec![vec![Batch::new(1, [Column::from_values(Type::Text, [Value::Text(arguments)])])]];
         for (step, operator) in self.steps.iter().zip(&mut instances.0) {
@@ -81,15 +82,19 @@ impl Flow {
 
 impl Step {
     fn failed(&self, fault: Fault) -> QueryError {
-        QueryError::Failed { step: self.node.name.clone(), fault }
+        match fault.kind {
+            FaultKind::Unavailable => QueryError::Unavailable(format!("{}: {fault}", self.node.name)),
+            _ => QueryError::Failed { step: self.node.name.clone(), fault },
+        }
     }
 }
 
 struct Request<'a> {
     committed: &'a Arc<dyn Committed>,
     now: i64,
-    /// What is left of `MAX_WORKING_BYTES`.
-    room: usize,
+    /// What its steps have emitted so far.
+    bytes: usize,
+    charge: Charge,
 }
 
 impl Request<'_> {
@@ -142,9 +147,12 @@ impl Request<'_> {
         if let Some((_, fault)) = effects.failures.drain(..).next() {
             return Err(step.failed(fault));
         }
-        let bytes = effects.outputs.iter().map(|output| output.batch.bytes() + output.batch.rows * ROW_BYTES).sum();
-        let too_many = || QueryError::TooManyRows { step: step.node.name.clone() };
-        self.room = self.room.checked_sub(bytes).ok_or_else(too_many)?;
+        self.bytes +=
+            effects.outputs.iter().map(|output| output.batch.bytes() + output.batch.rows * ROW_BYTES).sum::<usize>();
+        if self.bytes > MAX_WORKING_BYTES {
+            return Err(QueryError::TooManyRows { step: step.node.name.clone() });
+        }
+        self.charge.try_set(self.bytes).map_err(|fault| step.failed(fault))?;
         Ok(effects)
     }
 }
@@ -171,6 +179,7 @@ fn task(node: &Node<Recipe>, nodes: &[Node<Recipe>], surroundings: &Surroundings
         let stream = from.streams[input.stream].name.clone();
         TaskInput { component: from.name.clone(), stream, fields: input.fields.clone() }
     };
+    let environment = &surroundings.environment;
     Task {
         topology: surroundings.topology.clone(),
         component: node.name.clone(),
@@ -179,9 +188,9 @@ fn task(node: &Node<Recipe>, nodes: &[Node<Recipe>], surroundings: &Surroundings
         inputs: node.inputs.iter().map(input).collect(),
         subscribers: Vec::new(),
         key: Vec::new(),
-        clock: surroundings.clock.clone(),
-        log: Arc::new(Log::new(&node.name)),
-        memory: Arc::default(),
-        store: surroundings.store.clone(),
+        clock: environment.clock.clone(),
+        log: Arc::new(Log::new(&node.name).to(environment.logs.clone())),
+        memory: environment.memory.clone(),
+        store: environment.store.clone(),
     }
 }

@@ -9,10 +9,11 @@ mod flow;
 
 use std::{sync::Arc, time::Duration};
 
-use arashi_model::{Clock, Fault, FaultKind, Store};
+use arashi_engine::{CpuShare, Environment};
+use arashi_model::{Fault, FaultKind};
+use arashi_plan::Plan;
 use parking_lot::Mutex;
 use tokio::{
-    runtime::Handle,
     sync::{OwnedSemaphorePermit, Semaphore},
     time::timeout,
 };
@@ -28,11 +29,28 @@ const MAX_WAIT: Duration = Duration::from_secs(10);
 
 /// What the queries of one topology share.
 #[derive(Clone)]
-pub(crate) struct Surroundings {
-    pub topology: String,
-    pub store: Arc<dyn Store>,
-    pub clock: Arc<dyn Clock>,
-    pub runtime: Handle,
+struct Surroundings {
+    topology: String,
+    environment: Environment,
+    cpu: CpuShare,
+}
+
+/// The queries of one topology.
+#[derive(Clone)]
+pub(crate) struct Queries(Arc<[Arc<Query>]>);
+
+impl Queries {
+    pub fn new(plan: &Plan, plugins: &Plugins, environment: &Environment, cpu: &CpuShare) -> Result<Self, Fault> {
+        let surroundings =
+            Surroundings { topology: plan.graph.name.clone(), environment: environment.clone(), cpu: cpu.clone() };
+        let queries = plan.queries.iter().map(|query| Query::new(query.clone(), plugins, &surroundings).map(Arc::new));
+        queries.collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Arc<Query>, QueryError> {
+        let unknown = || QueryError::unknown(name, self.0.iter().map(|query| query.name()));
+        self.0.iter().find(|query| query.name() == name).ok_or_else(unknown)
+    }
 }
 
 pub struct Query {
@@ -47,7 +65,7 @@ pub struct Query {
 }
 
 impl Query {
-    pub(crate) fn new(plan: arashi_plan::Query, plugins: &Plugins, surroundings: &Surroundings) -> Result<Self, Fault> {
+    fn new(plan: arashi_plan::Query, plugins: &Plugins, surroundings: &Surroundings) -> Result<Self, Fault> {
         Ok(Self {
             name: plan.name,
             timeout: plan.timeout,
@@ -69,13 +87,16 @@ impl Query {
             return Err(QueryError::ArgumentsTooLarge);
         }
         let turn = self.wait_for_turn().await?;
-        let query = self.clone();
-        let answering = self.surroundings.runtime.spawn(async move {
+        let (query, cpu, limit) = (self.clone(), self.surroundings.cpu.clone(), self.timeout);
+        let work = async move {
             let _turn = turn;
-            let answer = timeout(query.timeout, query.answer(&arguments, rows)).await;
-            answer.unwrap_or(Err(QueryError::TimedOut(query.timeout)))
-        });
-        answering.await.unwrap_or_else(|error| Err(QueryError::Internal(error.to_string())))
+            query.answer(&arguments, rows).await
+        };
+        // Timed from outside, because a tenant that has spent its CPU quota may wait long for a core.
+        match tokio::spawn(async move { timeout(limit, cpu.run(work)).await }).await {
+            Ok(answer) => answer.unwrap_or(Err(QueryError::TimedOut(limit))),
+            Err(error) => Err(QueryError::Internal(error.to_string())),
+        }
     }
 
     async fn wait_for_turn(&self) -> Result<OwnedSemaphorePermit, QueryError> {
@@ -85,7 +106,7 @@ impl Query {
     }
 
     async fn answer(&self, arguments: &str, rows: Rows) -> Result<String, QueryError> {
-        let Surroundings { store, clock, .. } = &self.surroundings;
+        let Environment { store, clock, memory, .. } = &self.surroundings.environment;
         let committed = store.committed().map_err(|fault| QueryError::Internal(fault.message))?;
         let mut used = self.idle.lock().pop();
         loop {
@@ -94,9 +115,14 @@ impl Query {
                 Some(instances) => instances,
                 None => self.flow.open().await?,
             };
-            match self.flow.run(&mut instances, arguments, &committed, clock.now()).await {
+            match self.flow.run(&mut instances, arguments, &committed, clock.now(), memory).await {
                 Ok(batch) => {
-                    self.idle.lock().push(instances);
+                    // Idle instances count against the memory quota, and must not be what pauses the spouts.
+                    if memory.is_tight() {
+                        self.idle.lock().clear();
+                    } else {
+                        self.idle.lock().push(instances);
+                    }
                     return answer::encode(self.flow.answer_fields(), &batch, rows);
                 }
                 // Earlier requests may have worn the instance out, by leaking its memory away.

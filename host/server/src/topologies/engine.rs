@@ -1,0 +1,151 @@
+//! Starts and stops a topology's engine, and notices when it ends by itself.
+
+use std::{sync::Arc, time::Duration};
+
+use arashi_engine::Outcome;
+use arashi_model::{Body, Fault, Graph, Level, Store};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{
+    Topology,
+    saved::{Record, Standing},
+    topology::Held,
+};
+use crate::{ApiError, api::Phase};
+
+pub(super) const DEFAULT_GRACE: Duration = Duration::from_secs(5);
+const MAX_GRACE: Duration = Duration::from_secs(600);
+
+/// How long tasks may take to open: while they wait for something that they name, and in any case.
+const START_WAITING: Duration = Duration::from_secs(5);
+const START_LIMIT: Duration = Duration::from_secs(60);
+const START_CHECK: Duration = Duration::from_millis(100);
+
+pub(super) fn grace(milliseconds: Option<u64>) -> Result<Duration, ApiError> {
+    match milliseconds.map_or(DEFAULT_GRACE, Duration::from_millis) {
+        grace if grace <= MAX_GRACE => Ok(grace),
+        _ => Err(ApiError::bad_request(format!("the grace is over the limit of {} s", MAX_GRACE.as_secs()))),
+    }
+}
+
+impl Topology {
+    /// Does not wait for the tasks to open. A graph with only queries has nothing to run.
+    pub(super) async fn start(
+        self: &Arc<Self>,
+        held: &mut Held,
+        graph: Graph<Body>,
+        store: Arc<dyn Store>,
+    ) -> Result<(), Fault> {
+        if graph.nodes.is_empty() {
+            self.view.send_modify(|view| (view.engine, view.passing, view.failure) = (None, None, None));
+            return Ok(());
+        }
+        let (server, environment) = (self.home.commons.server.clone(), self.environment(store));
+        let started = tokio::task::spawn_blocking(move || server.start(graph, environment)).await;
+        let engine = started.map_err(|error| Fault::fatal(error.to_string()))??;
+        held.runs += 1;
+        held.running = Some(engine.clone());
+        self.view.send_modify(|view| {
+            (view.engine, view.passing, view.failure) = (Some(engine.clone()), Some(Phase::Starting), None);
+        });
+        tokio::spawn(self.clone().watch(engine, held.runs));
+        Ok(())
+    }
+
+    /// Starts the current revision. If it cannot, its status says why.
+    pub(super) async fn resume(self: &Arc<Self>, held: &mut Held) {
+        let (Some(graph), Some(store)) = (held.graph.clone(), held.store.clone()) else { return };
+        if let Err(fault) = self.start(held, graph, store).await {
+            self.fail(fault.message);
+        }
+    }
+
+    pub(super) fn fail(&self, reason: String) {
+        self.say(Level::Error, &format!("cannot start: {reason}"));
+        self.view.send_modify(|view| (view.failure, view.passing, view.is_loading) = (Some(reason), None, false));
+    }
+
+    /// Gives the reason if the tasks have not opened in good time. It leaves them trying.
+    pub(super) async fn started(&self, held: &Held) -> Result<(), String> {
+        let Some(engine) = &held.running else { return Ok(()) };
+        let began = Instant::now();
+        loop {
+            match timeout(START_CHECK, engine.started()).await {
+                Ok(Ok(())) => break,
+                Ok(Err(Outcome::Halted(reason))) => return Err(reason),
+                Ok(Err(_)) => return Err("it stopped before its tasks had opened".to_owned()),
+                Err(_) if *self.kills.borrow() > 0 => return Err("it was killed".to_owned()),
+                Err(_) => {}
+            }
+            let waiting = engine.status().waiting;
+            if !waiting.is_empty() && began.elapsed() > START_WAITING {
+                return Err(waiting.join("; "));
+            }
+            if began.elapsed() > START_LIMIT {
+                return Err(format!("its tasks did not open within {} s", START_LIMIT.as_secs()));
+            }
+        }
+        self.view.send_modify(|view| view.passing = None);
+        Ok(())
+    }
+
+    /// Drains it, or stops it where it stands once the grace is over. Gives none if it was not running.
+    pub(super) async fn stop(&self, held: &mut Held, grace: Duration) -> Option<Outcome> {
+        let engine = held.running.take()?;
+        // Tasks that have not opened have read nothing.
+        let has_started = timeout(Duration::ZERO, engine.started()).await.is_ok();
+        self.view.send_modify(|view| view.passing = Some(Phase::Draining));
+        engine.drain();
+        let mut kills = self.kills.subscribe();
+        tokio::select! {
+            biased;
+            _ = engine.outcome() => {}
+            () = sleep(if has_started { grace } else { Duration::ZERO }) => engine.abort(),
+            _ = kills.wait_for(|kills| *kills > 0) => engine.abort(),
+        }
+        let outcome = engine.outcome().await;
+        if outcome == Outcome::Aborted && has_started {
+            self.say(Level::Warn, "stopped before it had drained; its last commit holds");
+        }
+        Some(if has_started { outcome } else { Outcome::Drained })
+    }
+
+    async fn watch(self: Arc<Self>, engine: arashi_engine::Topology, run: u64) {
+        let is_current = |held: &Held| held.runs == run && held.running.is_some();
+        if engine.started().await.is_ok() {
+            let held = self.lock().await;
+            if is_current(&held) {
+                self.view.send_modify(|view| view.passing = None);
+            }
+        }
+        let outcome = engine.outcome().await;
+        let Ok(mut held) = self.hold().await else { return };
+        if is_current(&held) {
+            held.running = None;
+            self.note_end(&mut held, outcome).await;
+        }
+    }
+
+    /// Records an end that nobody asked for, so that it outlasts a restart.
+    pub(super) async fn note_end(&self, held: &mut Held, outcome: Outcome) {
+        let halted = |reason: &str| {
+            self.say(Level::Error, &format!("halted: {reason}"));
+            Standing::Halted(self.home.tenant.redact(reason))
+        };
+        let status = match outcome {
+            Outcome::Finished => {
+                self.say(Level::Info, "finished: its input has ended");
+                Standing::Finished
+            }
+            Outcome::Halted(reason) => halted(&reason),
+            Outcome::Closed => halted("whoever read its output has gone"),
+            Outcome::Drained | Outcome::Aborted => return,
+        };
+        let record = Record { status, ..self.record() };
+        if let Err(error) = self.write_record(&record).await {
+            self.say(Level::Warn, &format!("a restart will run it again, because {error}"));
+        }
+        self.publish(held, record);
+        self.view.send_modify(|view| view.passing = None);
+    }
+}

@@ -1,0 +1,180 @@
+//! One tenant's list of topologies, and the changes that add to it or take from it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs, io,
+    path::Path,
+    sync::Arc,
+};
+
+use arashi_model::Level;
+use axum::http::StatusCode;
+use parking_lot::Mutex;
+
+use super::{
+    Topology,
+    claims::Claim,
+    engine::grace,
+    home::Home,
+    proposal::Proposal,
+    saved::{Folder, MAX_REVISIONS, Record, Revision, Standing},
+    topology::Held,
+    unknown,
+};
+use crate::{
+    ApiError,
+    api::{Deploy, Deployed, Kill, Rebalance, Rollback, TopologyStatus},
+    files::blocking,
+    tenants::check_name,
+};
+
+pub struct Fleet {
+    pub(super) home: Arc<Home>,
+    /// With those whose first deploy is under way.
+    topologies: Mutex<BTreeMap<String, Arc<Topology>>>,
+}
+
+impl Fleet {
+    pub(super) fn new(home: Home) -> Self {
+        Self { home: Arc::new(home), topologies: Mutex::default() }
+    }
+
+    /// Reads each topology's record. One that is damaged is listed as halted. It blocks.
+    pub(super) fn recover(&self) -> io::Result<()> {
+        let tenant = &self.home.tenant;
+        let entries = match fs::read_dir(Folder::parent(tenant)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            entries => entries?,
+        };
+        for entry in entries {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            if check_name("topology", &name).is_err() {
+                continue;
+            }
+            let record = Folder::new(tenant, &name).recover(tenant, &name).unwrap_or_else(|error| {
+                tracing::error!("the topology {name} of the tenant {} cannot be read: {error}", tenant.name());
+                Record { status: Standing::Halted(error.to_string()), ..Record::default() }
+            });
+            if record.exists() {
+                self.home.claims.lock().set(&name, Claim::of(&record));
+                self.topologies.lock().insert(name.clone(), Arc::new(Topology::new(self.home.clone(), name, record)));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn listed(&self) -> Vec<Arc<Topology>> {
+        self.topologies.lock().values().cloned().collect()
+    }
+
+    pub(super) fn get(&self, name: &str) -> Result<Arc<Topology>, ApiError> {
+        self.topologies.lock().get(name).filter(|topology| topology.exists()).cloned().ok_or_else(|| unknown(name))
+    }
+
+    pub(super) fn plugins_in_use(&self) -> BTreeSet<String> {
+        self.listed().iter().flat_map(|topology| Vec::from_iter(topology.view.borrow().record.plugins())).collect()
+    }
+
+    pub async fn deploy(&self, Deploy { source, inactive, options }: Deploy) -> Result<Deployed, ApiError> {
+        let _change = self.home.begin_change()?;
+        if [&source.folder, &source.working_folder].iter().any(|it| !it.is_empty() && Path::new(it).is_relative()) {
+            return Err(ApiError::bad_request("`folder` and `working_folder` must be absolute paths"));
+        }
+        let proposal = Proposal::new(&self.home, Revision { source, ..Revision::default() }, options).await?;
+        self.adopt(Proposal { is_inactive: inactive, ..proposal }).await
+    }
+
+    pub async fn rollback(&self, name: &str, request: Rollback) -> Result<Deployed, ApiError> {
+        let (_change, topology) = (self.home.begin_change()?, self.get(name)?);
+        let record = topology.expect_alive()?;
+        let number = request.revision.or(record.heading().and_then(|heading| heading.previous));
+        let number = number.ok_or_else(|| ApiError::conflict(format!("`{name}` has no earlier revision")))?;
+        if !record.revisions.contains_key(&number) {
+            let kept: Vec<_> = record.revisions.keys().map(u64::to_string).collect();
+            return Err(ApiError::not_found(format!("`{name}` has no revision {number}; it has {}", kept.join(", "))));
+        }
+        let proposal = Proposal::new(&self.home, topology.read_revision(number).await?, request.options).await?;
+        topology.expect_own(&proposal.planned)?;
+        self.adopt(Proposal { base: Some(record.revision), number: Some(number), ..proposal }).await
+    }
+
+    pub async fn rebalance(&self, name: &str, request: Rebalance) -> Result<Deployed, ApiError> {
+        let (_change, topology) = (self.home.begin_change()?, self.get(name)?);
+        let base = topology.expect_alive()?.revision;
+        if request.parallelism.is_empty() {
+            return Err(ApiError::bad_request("`parallelism` names no component"));
+        }
+        let mut revision = topology.read_revision(base).await?;
+        let is_overridden =
+            |step: &str| step.split_once('.').is_some_and(|(it, _)| request.parallelism.contains_key(it));
+        revision.parallelism.retain(|name, _| !is_overridden(name));
+        revision.parallelism.extend(request.parallelism);
+        let proposal = Proposal::new(&self.home, revision, request.options).await?;
+        topology.expect_own(&proposal.planned)?;
+        self.adopt(Proposal { base: Some(base), ..proposal }).await
+    }
+
+    pub async fn kill(&self, name: &str, request: Kill) -> Result<TopologyStatus, ApiError> {
+        let (grace, topology) = (grace(request.grace_ms)?, self.get(name)?);
+        topology.kills.send_modify(|kills| *kills += 1);
+        let held = topology.hold().await;
+        topology.kills.send_modify(|kills| *kills -= 1);
+        let mut held = held?;
+        let status = if request.delete_state { Standing::Deleted } else { Standing::Killed };
+        topology.retire(&mut held, status, grace).await?;
+        topology.say(Level::Info, "killed");
+        if request.delete_state {
+            self.remove(&topology, &mut held).await?;
+            self.collect_components().await;
+        }
+        Ok(topology.status())
+    }
+
+    async fn adopt(&self, proposal: Proposal) -> Result<Deployed, ApiError> {
+        let current = self.get(proposal.name()).ok();
+        proposal.check(&self.home, current.as_deref()).await?;
+        if proposal.options.dry_run {
+            return Ok(proposal.next_after(current.as_deref()).await.1);
+        }
+        let (topology, mut held) = loop {
+            let topology = self.entry(proposal.name());
+            match topology.hold().await {
+                // It was deleted meanwhile, so the name is free.
+                Err(error) if error.status() == StatusCode::NOT_FOUND => {}
+                held => break (topology, held?),
+            }
+        };
+        let deployed = topology.switch(&mut held, proposal).await;
+        if !topology.exists() {
+            self.remove(&topology, &mut held).await?;
+        }
+        drop(held);
+        if topology.record().revisions.len() == MAX_REVISIONS {
+            self.collect_components().await;
+        }
+        deployed
+    }
+
+    pub(super) fn entry(&self, name: &str) -> Arc<Topology> {
+        let unborn = || Arc::new(Topology::new(self.home.clone(), name.to_owned(), Record::default()));
+        self.topologies.lock().entry(name.to_owned()).or_insert_with(unborn).clone()
+    }
+
+    /// For one that is deleted, or never came to be.
+    pub(super) async fn remove(&self, topology: &Arc<Topology>, held: &mut Held) -> Result<(), ApiError> {
+        (held.is_gone, held.store) = (true, None);
+        held.revision_files.set(0);
+        let gone = topology.clone();
+        let cleared = blocking(move || gone.folder.clear_away(&gone.home.tenant, &gone.name, &gone.record())).await;
+        self.home.commons.logs.forget(&self.home.tenant, &topology.name);
+        self.home.claims.lock().set(&topology.name, None);
+        self.topologies.lock().remove(&topology.name);
+        cleared
+    }
+
+    async fn collect_components(&self) {
+        let (home, in_use) = (self.home.clone(), self.plugins_in_use());
+        let collected = tokio::task::spawn_blocking(move || home.commons.components.collect(&home.tenant, &in_use));
+        collected.await.ok();
+    }
+}

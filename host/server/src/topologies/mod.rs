@@ -1,0 +1,164 @@
+//! Every tenant's topologies: their revisions, their status, and the engines that run them.
+//!
+//! One change to a topology runs at a time, and whatever may be slow, such as planning, is done
+//! before its turn. Callers must let a change run to its end. `docs/deploying.md` has the rules.
+
+mod claims;
+mod control;
+mod engine;
+mod fleet;
+mod home;
+mod migration;
+mod outline;
+mod proposal;
+mod restore;
+mod saved;
+mod staged;
+mod switch;
+mod topology;
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
+
+use anyhow::Context;
+use arashi_model::{Fault, shorten};
+use arashi_state::Stores;
+use futures_util::{StreamExt, future::join_all, stream};
+use parking_lot::Mutex;
+use tokio::time::timeout;
+
+use self::{
+    engine::DEFAULT_GRACE,
+    home::{Commons, Home},
+};
+pub use self::{fleet::Fleet, restore::Placed, saved::Saved, topology::Topology};
+use crate::{
+    ApiError, Query, QueryError, Server,
+    components::Components,
+    logs::Logs,
+    tenants::{Tenant, Tenants},
+};
+
+/// How many topologies of one tenant are loaded at once.
+const LOADERS: usize = 8;
+/// After this long the server is ready, and the topologies that are still loading go on with it.
+const LOAD_PATIENCE: Duration = Duration::from_secs(10);
+/// For the tasks to go, once the grace of a shutdown is over.
+const ABORT_PATIENCE: Duration = Duration::from_secs(1);
+
+pub struct Topologies {
+    commons: Arc<Commons>,
+    fleets: Mutex<HashMap<String, Arc<Fleet>>>,
+}
+
+impl Topologies {
+    /// Reads their records, and starts nothing.
+    pub async fn open(
+        server: Arc<Server>,
+        components: Arc<Components>,
+        logs: Arc<Logs>,
+        tenants: &Tenants,
+    ) -> anyhow::Result<Arc<Self>> {
+        let commons = Arc::new(Commons { server, components, logs, is_closing: false.into() });
+        let topologies = Self { commons, fleets: Mutex::default() };
+        for tenant in tenants.all() {
+            let fleet = topologies.of(&tenant);
+            let recovered = tokio::task::spawn_blocking(move || fleet.recover()).await?;
+            recovered.with_context(|| format!("cannot list the topologies of the tenant {}", tenant.name()))?;
+        }
+        Ok(Arc::new(topologies))
+    }
+
+    /// Brings each back to its former status.
+    pub async fn resume(&self) {
+        let loads: Vec<_> = self.fleets.lock().values().map(|fleet| tokio::spawn(load(fleet.listed()))).collect();
+        timeout(LOAD_PATIENCE, join_all(loads)).await.ok();
+    }
+
+    /// Stops them all, and leaves their status for the next start. Says whether all of them drained.
+    pub async fn shutdown(&self, grace: Duration) -> bool {
+        self.commons.is_closing.store(true, SeqCst);
+        let all: Vec<_> = self.fleets.lock().values().flat_map(|fleet| fleet.listed()).collect();
+        let stops = all.into_iter().map(|topology| tokio::spawn(async move { topology.shut_down(grace).await }));
+        let stopped = timeout(grace.saturating_add(ABORT_PATIENCE), join_all(stops)).await;
+        stopped.is_ok_and(|stopped| stopped.into_iter().all(|drained| drained.unwrap_or(false)))
+    }
+
+    /// Stops a tenant's topologies and plans them again, so that none keeps a grant that was taken away.
+    pub async fn restart_all(&self, tenant: &Tenant) {
+        let Some(fleet) = self.find(tenant) else { return };
+        fleet.home.era.fetch_add(1, SeqCst);
+        join_all(fleet.listed().iter().map(|topology| topology.unplan(DEFAULT_GRACE))).await;
+        timeout(LOAD_PATIENCE, tokio::spawn(load(fleet.listed()))).await.ok();
+    }
+
+    /// For a tenant that is being deleted. It must have no topology left.
+    pub fn forget(&self, tenant: &Tenant) -> Result<(), ApiError> {
+        if let Some(topology) = self.find(tenant).and_then(|fleet| fleet.listed().into_iter().next()) {
+            let name = topology.name();
+            return Err(ApiError::conflict(format!(
+                "the tenant still has topologies, such as `{name}`; remove each with `arashi kill --delete-state`"
+            )));
+        }
+        self.fleets.lock().remove(tenant.name());
+        Ok(())
+    }
+
+    pub fn of(&self, tenant: &Arc<Tenant>) -> Arc<Fleet> {
+        let new = || Arc::new(Fleet::new(Home::new(self.commons.clone(), tenant.clone())));
+        self.fleets.lock().entry(tenant.name().to_owned()).or_insert_with(new).clone()
+    }
+
+    pub fn get(&self, tenant: &Tenant, name: &str) -> Result<Arc<Topology>, ApiError> {
+        self.find(tenant).ok_or_else(|| unknown(name))?.get(name)
+    }
+
+    /// In order of name.
+    pub fn all(&self, tenant: &Tenant) -> Vec<Arc<Topology>> {
+        self.find(tenant).into_iter().flat_map(|fleet| fleet.listed()).filter(|topology| topology.exists()).collect()
+    }
+
+    /// The topologies that are not killed, and their tasks.
+    pub fn usage(&self, tenant: &Tenant) -> (u64, u64) {
+        self.find(tenant).map_or((0, 0), |fleet| fleet.home.claims.lock().usage())
+    }
+
+    /// The hashes of the components that any kept revision uses.
+    pub fn plugins_in_use(&self, tenant: &Tenant) -> BTreeSet<String> {
+        self.find(tenant).map(|fleet| fleet.plugins_in_use()).unwrap_or_default()
+    }
+
+    pub async fn query(&self, tenant: &Tenant, name: &str) -> Result<Arc<Query>, QueryError> {
+        let owner = self.find(tenant).and_then(|fleet| {
+            let owner = fleet.home.claims.lock().owner(name)?;
+            fleet.get(&owner).ok()
+        });
+        owner.ok_or_else(|| QueryError::unknown(name, []))?.query(name).await
+    }
+
+    /// Puts a topology from a backup on disk. `fill` makes its store, and may block.
+    pub async fn restore(
+        &self,
+        tenant: &Arc<Tenant>,
+        saved: Saved,
+        fill: impl FnOnce(&Stores, &str) -> Result<(), Fault> + Send + 'static,
+    ) -> Result<Placed, ApiError> {
+        Placed::new(self.of(tenant), saved, fill).await
+    }
+
+    fn find(&self, tenant: &Tenant) -> Option<Arc<Fleet>> {
+        // A deleted tenant is not the one that has since been given its name.
+        self.fleets.lock().get(tenant.name()).filter(|fleet| std::ptr::eq(&*fleet.home.tenant, tenant)).cloned()
+    }
+}
+
+async fn load(topologies: Vec<Arc<Topology>>) {
+    stream::iter(topologies).for_each_concurrent(LOADERS, Topology::load).await;
+}
+
+fn unknown(name: &str) -> ApiError {
+    ApiError::not_found(format!("there is no topology `{}`; `arashi list` shows them", shorten(name.to_owned(), 200)))
+}

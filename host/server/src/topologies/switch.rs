@@ -1,0 +1,151 @@
+//! Goes from one revision to another. One commit in the store is the switch: before it the old
+//! revision goes on, after it the new one, whether the server crashes or not.
+
+use std::{sync::Arc, time::Duration};
+
+use arashi_model::Level;
+use arashi_state::KvStore;
+use tokio::time::Instant;
+
+use super::{
+    Topology,
+    claims::Claim,
+    engine::grace,
+    migration::{Migration, Moment},
+    proposal::{Proposal, cannot_start},
+    saved::{Next, Record, Standing},
+    staged::Staged,
+    topology::{Held, View},
+};
+use crate::{ApiError, api::Deployed, files::blocking};
+
+impl Topology {
+    pub(super) async fn switch(self: &Arc<Self>, held: &mut Held, proposal: Proposal) -> Result<Deployed, ApiError> {
+        let before = self.record();
+        if let Some(base) = proposal.base {
+            self.expect_revision(base)?;
+            self.expect_alive()?;
+        }
+        self.home.check_era(&proposal.planned)?;
+        let (next, mut deployed) = proposal.next_after(Some(self)).await;
+        let mut record = Record { next: Some(next.clone()), ..before.clone() };
+        let heading = proposal.heading(deployed.previous_revision);
+        if let Some(kept) = record.revisions.get_mut(&next.revision) {
+            (kept.tasks, kept.queries) = (heading.tasks, heading.queries);
+        } else {
+            record.revisions.insert(next.revision, heading);
+            // A full quota must not refuse the deploy that drops state to make room.
+            match proposal.options.drop.is_empty() {
+                true => held.revision_files.try_set(record.bytes())?,
+                false => held.revision_files.set(record.bytes()),
+            }
+        }
+
+        let switched = self.go_through(held, &record, &next, proposal).await;
+        record.settle(switched.is_ok());
+        let (folder, settled) = (self.folder.clone(), record.clone());
+        let written = blocking(move || Ok(folder.write_record(&settled).and_then(|()| folder.tidy(&settled))?)).await;
+        self.publish(held, record);
+        deployed.paused_ms = switched?.map(|pause| pause.as_millis() as u64);
+        if let Err(error) = written {
+            self.say(Level::Warn, &format!("the switch holds, although {error}"));
+        }
+        self.say(Level::Info, &format!("revision {} is {}", next.revision, deployed.status));
+        Ok(deployed)
+    }
+
+    /// Gives the pause in the stream. After an error all is as it was, but for the record's file.
+    async fn go_through(
+        self: &Arc<Self>,
+        held: &mut Held,
+        record: &Record,
+        next: &Next,
+        proposal: Proposal,
+    ) -> Result<Option<Duration>, ApiError> {
+        let (grace, claim) = (grace(proposal.options.grace_ms)?, Claim::alive(&proposal.heading(None)));
+        self.home.claims.lock().reserve(&self.name, claim, &self.home.tenant.quotas())?;
+        let (folder, intent, number) = (self.folder.clone(), record.clone(), next.revision);
+        let new_revision = next.is_new.then(|| proposal.revision.clone());
+        blocking(move || {
+            folder.create()?;
+            new_revision.iter().try_for_each(|revision| folder.write_revision(number, revision))?;
+            Ok(folder.write_record(&intent)?)
+        })
+        .await?;
+        let store = self.open_store(held).await?;
+        let queries = self.queries(&proposal.planned, store.clone())?;
+
+        let before = self.view.borrow().clone();
+        let stopped_at = Instant::now();
+        let was_running = self.stop(held, grace).await.is_some();
+        match self.start_next(held, &store, next, &proposal).await {
+            Ok(started_at) => {
+                self.put_in_place(held, proposal.planned, queries);
+                Ok((was_running && next.status == Standing::Active).then(|| started_at - stopped_at))
+            }
+            Err(error) => {
+                self.say(Level::Error, &format!("revision {number} was refused: {error}"));
+                if let Err(error) = self.go_back(held, store, before, was_running).await {
+                    self.fail(error.to_string());
+                }
+                Err(error)
+            }
+        }
+    }
+
+    async fn start_next(
+        self: &Arc<Self>,
+        held: &mut Held,
+        store: &Arc<KvStore>,
+        next: &Next,
+        proposal: &Proposal,
+    ) -> Result<Instant, ApiError> {
+        // The old revision's queries would look for their states in vain.
+        let moves_state = !(proposal.options.rename.is_empty() && proposal.options.drop.is_empty());
+        self.view.send_modify(|view| view.is_loading |= moves_state);
+        let graph = &proposal.planned.graph;
+        let staging = (store.clone(), graph.clone(), proposal.options.clone(), next.revision);
+        let staged = blocking(move || {
+            let (store, graph, options, revision) = staging;
+            store.settle()?;
+            let migration = Migration::new(&store, &graph, &options, Moment::Stopped)?;
+            Ok(Arc::new(Staged::new(store, revision, migration)?))
+        });
+        let (staged, refusal) = (staged.await?, |reason: String| cannot_start(self.exists(), &reason));
+        if next.status == Standing::Active && !graph.nodes.is_empty() {
+            self.start(held, graph.clone(), staged.clone()).await.map_err(|fault| refusal(fault.message))?;
+            self.started(held).await.map_err(refusal)?;
+        } else {
+            self.declare(graph, staged.clone()).await?;
+            self.view.send_modify(|view| view.engine = None);
+        }
+        let started_at = Instant::now();
+        staged.write().await?;
+        self.view.send_modify(|view| view.passing = None);
+        Ok(started_at)
+    }
+
+    async fn go_back(
+        self: &Arc<Self>,
+        held: &mut Held,
+        store: Arc<KvStore>,
+        before: View,
+        was_running: bool,
+    ) -> Result<(), ApiError> {
+        if let Some(engine) = held.running.take() {
+            engine.abort();
+            engine.outcome().await;
+        }
+        let staged = store.clone();
+        let cancelled = blocking(move || Ok(Staged::cancel(&staged)?)).await;
+        self.view.send_replace(before);
+        cancelled?;
+        if was_running {
+            self.resume(held).await;
+            self.started(held).await.ok();
+        } else if let Some(graph) = &held.graph {
+            self.declare(graph, store).await?;
+        }
+        Ok(())
+    }
+}
