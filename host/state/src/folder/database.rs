@@ -3,16 +3,7 @@
 //! A small commit goes through the journal. A large one is sorted and written as a table of its own, which
 //! costs less for each key and leaves nothing to replay at the next start.
 
-use std::{
-    fs::{self, File},
-    io,
-    os::unix::fs::MetadataExt,
-    panic,
-    path::Path,
-    sync::Arc,
-    thread,
-    time::Duration,
-};
+use std::{fs::File, panic, path::Path, sync::Arc, thread, time::Duration};
 
 use arashi_model::Changes;
 use fjall::{
@@ -24,7 +15,6 @@ use lsm_tree::Cache;
 
 use super::{
     error::Error,
-    files,
     history::{self, Doubt},
 };
 use crate::WriteBatch;
@@ -40,9 +30,6 @@ const LARGE_COMMIT_BYTES: usize = 1 << 20;
 /// The write buffer becomes a table after this much at most, or this many commits.
 const FLUSH_BYTES: usize = 16 << 20;
 const FLUSH_COMMITS: u64 = history::RECEIPTS / 4;
-
-/// A longer journal is emptied when its database is closed, so that opening it again is quick.
-const KEPT_JOURNAL_BYTES: u64 = 256 << 10;
 
 /// New tables overlap, so a read asks each of them. This many start a merge, and twice as many hold up commits.
 const NEW_TABLES: u8 = 8;
@@ -200,36 +187,6 @@ impl Database {
         }
         Ok(table.finish()?)
     }
-}
-
-/// Gives its stored bytes. Nobody may be reading it.
-pub fn close(mut database: Database, path: &Path) -> Result<u64, Error> {
-    if journal_bytes(path)? <= KEPT_JOURNAL_BYTES {
-        return Ok(database.stored_bytes());
-    }
-    database.flush()?;
-    drop(database);
-    // The tables are synced and have every commit, so a crash may leave any of the journals or none.
-    if let Some((newest, older)) = files::journals(path)?.split_last() {
-        older.iter().try_for_each(fs::remove_file)?;
-        files::sync_parent(newest)?;
-        File::create(newest)?.sync_all()?;
-    }
-    Ok(table_bytes(path)?)
-}
-
-/// About what [`Database::stored_bytes`] would give, without opening it.
-pub fn closed_bytes(path: &Path) -> io::Result<u64> {
-    Ok(table_bytes(path)? + journal_bytes(path)?.min(KEPT_JOURNAL_BYTES))
-}
-
-pub fn table_bytes(path: &Path) -> io::Result<u64> {
-    fs::read_dir(path.join("keyspaces/1/tables"))?.map(|table| Ok(table?.metadata()?.len())).sum()
-}
-
-/// A journal is a sparse file.
-fn journal_bytes(path: &Path) -> io::Result<u64> {
-    files::journals(path)?.iter().map(|journal| Ok(journal.metadata()?.blocks() * 512)).sum()
 }
 
 pub fn is_large(weight: usize) -> bool {

@@ -3,12 +3,9 @@
 //! After a failed write, fjall takes no more until it is opened again. The old database goes on serving
 //! reads until there is room for the commit, and only then makes way.
 
-use std::{
-    fs, mem,
-    sync::{
-        Arc, Weak,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+use std::sync::{
+    Arc, Weak,
+    atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use arashi_model::Charge;
@@ -20,7 +17,7 @@ use super::{
     database::{self, Database},
     error::Error,
     files,
-    head::{Head, NO_COMMIT},
+    head::Head,
     history::Doubt,
     idle::Use,
     room::Garbage,
@@ -38,7 +35,7 @@ const RECENT_COMMITS: u64 = 4;
 pub struct Disk {
     pub place: Arc<Place>,
     pub allowance: Arc<Allowance>,
-    commons: Arc<Commons>,
+    pub commons: Arc<Commons>,
     /// Locked before `latest`.
     pub writer: Mutex<Writer>,
     pub latest: Mutex<Latest>,
@@ -59,7 +56,7 @@ pub struct Writer {
     /// None while it is closed, and after a failed write.
     pub open: Option<Open>,
     /// It was removed, or its tenant was.
-    is_gone: bool,
+    pub is_gone: bool,
     pub is_reclaiming: bool,
     pub doubt: Doubt,
     /// Each holds the database open.
@@ -71,7 +68,7 @@ pub struct Writer {
 }
 
 impl Writer {
-    fn expect_present(&self) -> Result<(), Error> {
+    pub fn expect_present(&self) -> Result<(), Error> {
         match self.is_gone {
             true => Err(Error::Refused("no longer holds this topology's state, which was removed".into())),
             false => Ok(()),
@@ -103,24 +100,6 @@ impl Disk {
         let (place, writer) = (Arc::new(place), Mutex::new(writer));
         let (latest, stored_bytes, cursors, writes) = Default::default();
         Self { place, allowance, commons, writer, latest, stored_bytes, cursors, writes }
-    }
-
-    /// Makes the database, which counts for nothing after a crash unless `fill` has ended well.
-    pub fn create(
-        self: &Arc<Self>,
-        fill: impl FnOnce(&mut Database, &mut StorageCharge) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let writer = &mut *self.writer.lock();
-        writer.expect_present()?;
-        self.remove_files()?;
-        Head::create(&self.place.head)?;
-        let mut head = Head::open(&self.place.head)?;
-        let mut database = Database::create(&self.place.database, &self.commons.cache)?;
-        fill(&mut database, &mut writer.stored)?;
-        database.commit(&WriteBatch::default(), usize::MAX)?;
-        files::sync_parent(&self.place.database)?;
-        head.advance(database.last_commit)?;
-        self.adopt(writer, &mut self.latest.lock(), database, head)
     }
 
     pub fn snapshot(self: &Arc<Self>) -> Result<Arc<DiskSnapshot>, Error> {
@@ -196,7 +175,7 @@ impl Disk {
         Ok(writer.open.as_mut().expect("it was just opened"))
     }
 
-    fn adopt(
+    pub fn adopt(
         self: &Arc<Self>,
         writer: &mut Writer,
         latest: &mut Latest,
@@ -246,43 +225,5 @@ impl Disk {
     pub fn meter(&self, writer: &mut Writer, stored_bytes: u64) {
         writer.stored.set(stored_bytes);
         self.stored_bytes.store(stored_bytes, Relaxed);
-    }
-
-    /// Closes it for good, whoever is reading.
-    pub fn abandon(&self) {
-        let writer = &mut *self.writer.lock();
-        writer.is_gone = true;
-        self.latest.lock().snapshot = None;
-        for snapshot in mem::take(&mut writer.snapshots).iter().filter_map(Weak::upgrade) {
-            *snapshot.reader.write() = None;
-        }
-        self.cursors.interrupt();
-        writer.open = None;
-        writer.memory.set(0);
-        self.meter(writer, 0);
-    }
-
-    pub fn remove(&self) -> Result<(), Error> {
-        self.abandon();
-        self.remove_files()
-    }
-
-    /// It is gone once its head says so. The next start clears away what a crash leaves after that.
-    fn remove_files(&self) -> Result<(), Error> {
-        if self.place.database.try_exists()? {
-            Head::reset(&self.place.head)?;
-            fs::remove_dir_all(&self.place.database)?;
-            files::sync_parent(&self.place.database)?;
-        }
-        if self.place.head.try_exists()? {
-            fs::remove_file(&self.place.head)?;
-            files::sync_parent(&self.place.head)?;
-        }
-        Ok(())
-    }
-
-    /// Whether it was being made or removed when the process ended.
-    pub fn is_unfinished(&self) -> bool {
-        Head::open(&self.place.head).is_ok_and(|head| head.number == NO_COMMIT)
     }
 }

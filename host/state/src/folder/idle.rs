@@ -9,7 +9,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{database, disk::Disk, history::Doubt};
+use super::{closed, disk::Disk, history::Doubt};
 
 const ROUND: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -96,7 +96,7 @@ impl Disk {
         let open = writer.open.take().expect("it was open above");
         writer.memory.set(0);
         // After an error every commit is still in a journal or a table, and the next use reports any that lasts.
-        let closed = database::close(open.database, &self.place.database);
+        let closed = closed::close(open.database, &self.place.database);
         writer.doubt = if closed.is_ok() { Doubt::LastCommit } else { Doubt::AnyCommit };
         self.meter(&mut writer, closed.unwrap_or(stored_bytes));
         false

@@ -4,9 +4,11 @@
 
 mod allowance;
 mod backend;
+mod closed;
 mod database;
 mod disk;
 mod error;
+mod existence;
 mod files;
 mod head;
 mod history;

@@ -15,11 +15,7 @@ use arashi_model::Fault;
 use parking_lot::Mutex;
 
 use super::{
-    Allowance, Commons, DataDir, Place,
-    backend::DiskBackend,
-    database::{self, Database},
-    disk::Disk,
-    error::Error,
+    Allowance, Commons, DataDir, Place, backend::DiskBackend, closed, database::Database, disk::Disk, error::Error,
     files, names,
 };
 use crate::{KvStore, StorageCharge, archive::Import};
@@ -121,7 +117,7 @@ fn ingest(
             write(key, value)?;
             unmetered += key.len() + value.len();
             if unmetered >= IMPORT_STEP_BYTES {
-                stored.try_set(database::table_bytes(&place.database)?)?;
+                stored.try_set(closed::table_bytes(&place.database)?)?;
                 unmetered = 0;
             }
         }
@@ -163,7 +159,7 @@ impl Tenant {
         if slot.disk.is_unfinished() {
             return slot.disk.remove();
         }
-        let stored_bytes = database::closed_bytes(&slot.disk.place.database).unwrap_or_default();
+        let stored_bytes = closed::stored_bytes(&slot.disk.place.database).unwrap_or_default();
         slot.disk.meter(&mut slot.disk.writer.lock(), stored_bytes);
         slot.exists.store(true, Relaxed);
         self.slots.lock().insert(topology, slot);
