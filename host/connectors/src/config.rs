@@ -2,16 +2,19 @@
 //!
 //! A key is known once it has been asked for, so a connector asks for all of its keys before it gives up.
 
-use std::path::PathBuf;
-
 use arashi_model::{ConfigProblem, Field, Type};
 use bytesize::ByteSize;
 use serde_json::Value;
+
+use crate::{Access, Authority, file::Location};
 
 const MAX_FIELDS: usize = 1024;
 
 pub struct Config<'a> {
     root: &'a Value,
+    pub authority: &'a Authority,
+    /// The files that it names, each with its place in the config.
+    pub locations: Vec<(Vec<String>, Location)>,
     known: Vec<&'static str>,
     /// Each with an example of its value.
     missing: Vec<(&'static str, &'static str)>,
@@ -19,8 +22,8 @@ pub struct Config<'a> {
 }
 
 impl<'a> Config<'a> {
-    pub fn new(root: &'a Value) -> Self {
-        Self { root, known: Vec::new(), missing: Vec::new(), problems: Vec::new() }
+    pub fn new(root: &'a Value, authority: &'a Authority) -> Self {
+        Self { root, authority, locations: Vec::new(), known: Vec::new(), missing: Vec::new(), problems: Vec::new() }
     }
 
     pub fn problem(&mut self, path: &[&str], message: impl Into<String>) {
@@ -74,12 +77,14 @@ impl<'a> Config<'a> {
     }
 
     /// Reads `value`, which is found `at` this place in the config, as the path of a file.
-    pub fn path(&mut self, at: &[&str], value: &Value) -> Option<PathBuf> {
-        let path = text(value).filter(|path| !path.is_empty());
-        if path.is_none() {
+    pub fn location(&mut self, at: &[&str], value: &Value, access: Access) -> Option<Location> {
+        let Some(path) = text(value).filter(|path| !path.is_empty()) else {
             self.problem(at, format!("expected the path of a file, but found {}", show(value)));
-        }
-        path.map(PathBuf::from)
+            return None;
+        };
+        let location = Location { path: path.into(), access, authority: self.authority.clone() };
+        self.locations.push((at.iter().map(|&step| step.to_owned()).collect(), location.clone()));
+        Some(location)
     }
 
     pub fn fields(&mut self) -> Option<Vec<Field>> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arashi_model::{
-    Batch, Chunk, Column, Fault, Features, Field, Places, Polled, Positions, Resume, Source, SourceFactory,
+    Batch, Charge, Chunk, Column, Fault, Features, Field, Places, Polled, Positions, Resume, Source, SourceFactory,
     SourceOutput, Task,
 };
 use async_trait::async_trait;
@@ -16,6 +16,8 @@ use crate::{
 };
 
 const PARTITION: &str = "rows";
+/// What a column takes beside its values.
+const COLUMN_BYTES: usize = 192;
 
 pub fn configure(config: &mut Config<'_>) -> Option<Connector> {
     let fields = config.fields();
@@ -30,7 +32,7 @@ pub fn configure(config: &mut Config<'_>) -> Option<Connector> {
     let batch_size = batch_size.unwrap_or(usize::MAX).min(rows.rows.max(1));
     let batches = (0..rows.rows).step_by(batch_size).map(|row| rows.slice(row..rows.rows.min(row + batch_size)));
     let cycle = Arc::new(Cycle { batches: batches.collect(), batch_size, rows: rows.rows });
-    let spout = FixedBatch { cycle, cycles: cycles.unwrap_or(1), position: Position::default() };
+    let spout = FixedBatch { cycle, cycles: cycles.unwrap_or(1), position: Position::default(), _charge: None };
     Some(Connector::spout(fields?, Features { single_task: true, ..Features::default() }, spout))
 }
 
@@ -79,6 +81,8 @@ struct FixedBatch {
     cycle: Arc<Cycle>,
     cycles: u64,
     position: Position,
+    /// For the cycle, while it is open.
+    _charge: Option<Arc<Charge>>,
 }
 
 impl FixedBatch {
@@ -94,9 +98,11 @@ impl FixedBatch {
 
 #[async_trait]
 impl SourceFactory for FixedBatch {
-    async fn open(&self, _: &Task, positions: &Positions) -> Result<Box<dyn Source>, Fault> {
+    async fn open(&self, task: &Task, positions: &Positions) -> Result<Box<dyn Source>, Fault> {
         let stored = positions.get(PARTITION).map(|bytes| crate::position::decode(bytes)).transpose()?;
-        Ok(Box::new(Self { position: stored.unwrap_or_default(), ..self.clone() }))
+        let mut charge = Charge::new(task.memory.clone());
+        charge.try_set(self.cycle.batches.iter().map(|it| it.bytes() + it.columns.len() * COLUMN_BYTES).sum())?;
+        Ok(Box::new(Self { position: stored.unwrap_or_default(), _charge: Some(Arc::new(charge)), ..self.clone() }))
     }
 }
 

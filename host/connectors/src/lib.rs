@@ -3,11 +3,13 @@
 //! Configuring one checks its config and describes it, with no I/O: files are touched only when the
 //! engine opens a task. A connector moves bytes, and leaves their meaning to the formats, which all share.
 
+mod authority;
 mod config;
 mod discard;
 mod file;
 mod fixed_batch;
 mod format;
+mod log_sink;
 mod pipe;
 mod position;
 mod stdin;
@@ -21,7 +23,8 @@ use arashi_model::{
     Body, ConfigProblem, DEFAULT_STREAM, Description, Features, Field, Kind, OperatorFactory, SourceFactory, Stream,
 };
 
-use crate::{config::Config, format::OutputFormat};
+pub use crate::authority::{Access, Authority, Grants, MAX_OPEN_FILES};
+use crate::{config::Config, file::Location, format::OutputFormat};
 
 /// A kind of spout or sink, as `use:` names it.
 pub struct Builtin {
@@ -50,11 +53,16 @@ pub fn find(kind: Kind, name: &str) -> Option<&'static Builtin> {
 
 impl Builtin {
     /// `config` is an object, or null for none. The error has every problem with it.
-    pub fn configure(&self, config: &serde_json::Value) -> Result<Connector, Vec<ConfigProblem>> {
-        let mut config = Config::new(config);
+    pub fn configure(
+        &self,
+        config: &serde_json::Value,
+        authority: &Authority,
+    ) -> Result<Connector, Vec<ConfigProblem>> {
+        let mut config = Config::new(config, authority);
         let connector = (self.build)(&mut config);
+        let locations = std::mem::take(&mut config.locations);
         let problems = config.into_problems(self.name);
-        connector.filter(|_| problems.is_empty()).ok_or(problems)
+        connector.filter(|_| problems.is_empty()).map(|connector| Connector { locations, ..connector }).ok_or(problems)
     }
 }
 
@@ -64,18 +72,27 @@ pub struct Connector {
     pub description: Description,
     pub body: Body,
     writes: Option<OutputFormat>,
+    locations: Vec<(Vec<String>, Location)>,
 }
 
 impl Connector {
     fn spout(fields: Vec<Field>, features: Features, factory: impl SourceFactory + 'static) -> Self {
         let streams = vec![Stream::new(DEFAULT_STREAM, fields)];
         let description = Description { streams, features, ..Description::new(Kind::Spout) };
-        Self { description, body: Body::Source(Arc::new(factory)), writes: None }
+        Self { description, body: Body::Source(Arc::new(factory)), writes: None, locations: Vec::new() }
     }
 
     fn sink(writes: Option<OutputFormat>, features: Features, factory: impl OperatorFactory + 'static) -> Self {
         let description = Description { features, ..Description::new(Kind::Sink) };
-        Self { description, body: Body::Sink(Arc::new(factory)), writes }
+        Self { description, body: Body::Sink(Arc::new(factory)), writes, locations: Vec::new() }
+    }
+
+    /// Lists what it asks for and was not granted. Blocks. Opening a task checks again.
+    pub fn check_grants(&self) -> Vec<ConfigProblem> {
+        let refusal = |(path, location): &(Vec<String>, Location)| {
+            location.real_path().err().map(|message| ConfigProblem { path: path.clone(), message })
+        };
+        self.locations.iter().filter_map(refusal).collect()
     }
 
     /// Says why this sink cannot write an input that has these fields, if it cannot.

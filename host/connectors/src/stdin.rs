@@ -6,13 +6,17 @@ use arashi_model::{Fault, Features, Polled, Positions, Source, SourceFactory, Ta
 use async_trait::async_trait;
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
-use crate::{Config, Connector, format::InputFormat, pipe::Pipe};
+use crate::{Authority, Config, Connector, format::InputFormat, pipe::Pipe};
 
 /// A process has one standard input. It is lent to one task at a time, so what one left unread is not lost.
 static STDIN: Mutex<Option<Pipe>> = Mutex::const_new(None);
 
 pub fn configure(config: &mut Config<'_>) -> Option<Connector> {
     let format = InputFormat::configure(config)?;
+    if let Authority::Tenant(_) = config.authority {
+        config.problem(&[], "a server has no standard input to read; use the `file` spout, or `arashi run`");
+        return None;
+    }
     let features = Features { cannot_rewind: true, single_task: true, ..Features::default() };
     Some(Connector::spout(format.fields(), features, Stdin { format }))
 }

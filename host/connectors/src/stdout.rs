@@ -13,8 +13,9 @@ use async_trait::async_trait;
 use tokio::sync::{OnceCell, mpsc, oneshot};
 
 use crate::{
-    Config, Connector,
+    Authority, Config, Connector,
     format::{Encoder, OutputFormat},
+    log_sink::LogSink,
     pipe::patiently,
 };
 
@@ -24,7 +25,10 @@ static WRITER: OnceCell<Writer> = OnceCell::const_new();
 
 pub fn configure(config: &mut Config<'_>) -> Option<Connector> {
     let format = OutputFormat::configure(config);
-    Some(Connector::sink(Some(format), Features::default(), Stdout { format }))
+    Some(match config.authority {
+        Authority::User => Connector::sink(Some(format), Features::default(), Stdout { format }),
+        Authority::Tenant(_) => Connector::sink(Some(format), Features::default(), LogSink { format }),
+    })
 }
 
 struct Stdout {

@@ -11,6 +11,9 @@ pub trait Catalog {
 
     /// Whether a built-in sink can write tuples with these fields.
     fn check_input(&self, export: &Export, fields: &[Field]) -> Result<(), String>;
+
+    /// The value of `${secret:name}`. The error says how to give it one.
+    fn secret(&self, name: &str) -> Result<String, String>;
 }
 
 #[derive(Clone, Debug)]
@@ -22,12 +25,12 @@ pub struct Entry {
 }
 
 /// One use of a plugin's export, or of a built-in.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Export {
     pub plugin: Option<String>,
     pub name: String,
     pub kind: Kind,
-    /// An object, whose paths are absolute.
+    /// An object, whose paths are absolute and whose secrets are filled: it must never be shown or stored.
     pub config: serde_json::Value,
     pub limits: Limits,
 }
@@ -39,6 +42,13 @@ impl std::fmt::Display for Export {
             Some(plugin) => write!(f, "{plugin}/{}", self.name),
             None => f.write_str(&self.name),
         }
+    }
+}
+
+/// Leaves out the config.
+impl std::fmt::Debug for Export {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Compiled code on disk, named by what it was compiled from and for.
 //!
-//! A file is a checksum and then native code. The cache only saves time: whatever goes wrong with
-//! it, the component is compiled again.
+//! A file is a checksum, the cost of an instance, and then native code. Whatever goes wrong with one,
+//! it counts as missing, and the component is compiled again.
 
 use std::{
     fs::{self, DirBuilder, File},
@@ -16,8 +16,28 @@ use sha2::{Digest, Sha256};
 use wasmtime::{Engine, component::Component};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
+use crate::bookkeeping;
+
 const MAX_CACHE_BYTES: u64 = 1 << 30;
 const SUFFIX: &str = ".compiled";
+
+pub struct Compiled {
+    pub component: Component,
+    /// For each instance.
+    pub bookkeeping_bytes: usize,
+}
+
+impl Compiled {
+    pub fn new(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Self> {
+        let component = Component::from_binary(engine, wasm)?;
+        Ok(Self { component, bookkeeping_bytes: bookkeeping::bytes_per_instance(wasm)? })
+    }
+}
+
+/// The SHA-256 of a component, in lowercase hexadecimal.
+pub fn hash(wasm: &[u8]) -> String {
+    Sha256::digest(wasm).iter().map(|byte| format!("{byte:02x}")).collect()
+}
 
 #[derive(Clone)]
 pub struct Cache {
@@ -30,33 +50,36 @@ impl Cache {
         Self { folder, max_bytes: MAX_CACHE_BYTES }
     }
 
-    pub fn get_or_compile(&self, engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Component> {
-        let path = self.path(engine, wasm);
-        if let Some(component) = read(engine, &path) {
-            return Ok(component);
+    pub fn get_or_compile(&self, engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Compiled> {
+        let path = self.path(engine, &hash(wasm));
+        if let Some(compiled) = read(engine, &path) {
+            return Ok(compiled);
         }
-        let component = Component::from_binary(engine, wasm)?;
-        if let Err(error) = self.write(&path, &component) {
+        let compiled = Compiled::new(engine, wasm)?;
+        if let Err(error) = self.write(&path, &compiled) {
             tracing::warn!("compiled code cannot be kept in {}, so starts are slow: {error}", self.folder.display());
         }
-        Ok(component)
+        Ok(compiled)
     }
 
-    fn path(&self, engine: &Engine, wasm: &[u8]) -> PathBuf {
+    pub fn path(&self, engine: &Engine, hash: &str) -> PathBuf {
         let mut settings = Xxh3::new();
-        engine.precompile_compatibility_hash().hash(&mut settings);
-        let content: String = Sha256::digest(wasm).iter().map(|byte| format!("{byte:02x}")).collect();
-        self.folder.join(format!("{content}-{:016x}{SUFFIX}", settings.digest()))
+        (env!("CARGO_PKG_VERSION"), engine.precompile_compatibility_hash()).hash(&mut settings);
+        self.folder.join(format!("{hash}-{:016x}{SUFFIX}", settings.digest()))
     }
 
-    fn write(&self, path: &Path, component: &Component) -> anyhow::Result<()> {
-        let code = component.serialize()?;
+    pub fn write(&self, path: &Path, compiled: &Compiled) -> anyhow::Result<()> {
+        let (cost, code) = ((compiled.bookkeeping_bytes as u64).to_le_bytes(), compiled.component.serialize()?);
+        let mut checksum = Xxh3::new();
+        checksum.update(&cost);
+        checksum.update(&code);
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         self.shrink_to(self.max_bytes.saturating_sub(code.len() as u64))?;
         // With the suffix, one that a killed process leaves behind is evicted in its turn.
         let mut file = tempfile::Builder::new().suffix(SUFFIX).tempfile_in(&self.folder)?;
-        file.write_all(&xxh3_128(&code).to_le_bytes())?;
-        file.write_all(&code)?;
+        [&checksum.digest128().to_le_bytes()[..], &cost, &code]
+            .into_iter()
+            .try_for_each(|part| file.write_all(part))?;
         file.persist(path)?;
         Ok(())
     }
@@ -85,16 +108,18 @@ impl Cache {
 }
 
 #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
-fn read(engine: &Engine, path: &Path) -> Option<Component> {
+pub fn read(engine: &Engine, path: &Path) -> Option<Compiled> {
     let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
     file.read_to_end(&mut bytes).ok()?;
-    let (checksum, code) = bytes.split_first_chunk()?;
-    if u128::from_le_bytes(*checksum) != xxh3_128(code) {
+    let (checksum, checked) = bytes.split_first_chunk()?;
+    if u128::from_le_bytes(*checksum) != xxh3_128(checked) {
         return None;
     }
+    let (cost, code) = checked.split_first_chunk()?;
     file.set_modified(SystemTime::now()).ok();
     // SAFETY: `Cache::write` put these bytes in a folder of this user's, and the checksum shows that they are whole.
-    unsafe { Component::deserialize(engine, code) }.ok()
+    let component = unsafe { Component::deserialize(engine, code) }.ok()?;
+    Some(Compiled { component, bookkeeping_bytes: u64::from_le_bytes(*cost) as usize })
 }
 
 #[cfg(test)]
@@ -111,7 +136,7 @@ mod tests {
     fn damage_is_noticed_and_repaired() {
         let (folder, engine) = (tempfile::tempdir().unwrap(), Engine::default());
         let cache = Cache::new(folder.path().join("new"));
-        let path = cache.path(&engine, &component(0));
+        let path = cache.path(&engine, &hash(&component(0)));
         cache.get_or_compile(&engine, &component(0)).unwrap();
         let whole = fs::read(&path).unwrap();
         let mut flipped = whole.clone();
@@ -134,7 +159,7 @@ mod tests {
     fn the_least_recently_used_goes_first() {
         let (folder, engine) = (tempfile::tempdir().unwrap(), Engine::default());
         let mut cache = Cache::new(folder.path().to_owned());
-        let paths = [0, 1, 2].map(|mark| cache.path(&engine, &component(mark)));
+        let paths = [0, 1, 2].map(|mark| cache.path(&engine, &hash(&component(mark))));
         for mark in [0, 1] {
             cache.get_or_compile(&engine, &component(mark)).unwrap();
             File::open(&paths[usize::from(mark)]).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();

@@ -7,8 +7,8 @@ use wasmtime_wasi::I32Exit;
 use crate::{
     check::{MAX_MESSAGE_BYTES, Violation},
     deadline::Overdue,
-    instance::MAX_TRANSFER_BYTES,
     memory::OutOfMemory,
+    wit::MAX_TRANSFER_BYTES,
 };
 
 const FRAMES_SHOWN: usize = 3;
@@ -20,11 +20,21 @@ pub struct Panic {
 }
 
 pub fn explain(who: &str, error: &wasmtime::Error, panic: Option<Panic>) -> Fault {
-    // The store failed under one of the plugin's reads, which is not the plugin's doing.
+    // The store failed under one of the plugin's reads, or a quota is full. Neither is the plugin's doing.
     if let Some(fault) = error.downcast_ref::<Fault>() {
         return fault.clone();
     }
     Fault::crashed(shorten(format!("{who} {}", cause(error, panic)), MAX_MESSAGE_BYTES))
+}
+
+/// As `explain`, where the system may also have had no mapping or descriptor to give.
+pub fn explain_start(who: &str, error: &wasmtime::Error, panic: Option<Panic>) -> Fault {
+    match error.root_cause() {
+        cause if cause.is::<rustix::io::Errno>() || cause.is::<std::io::Error>() => {
+            Fault::unavailable(format!("the system has no room to start {who}: {cause}"))
+        }
+        _ => explain(who, error, panic),
+    }
 }
 
 fn cause(error: &wasmtime::Error, panic: Option<Panic>) -> String {
@@ -44,7 +54,8 @@ fn cause(error: &wasmtime::Error, panic: Option<Panic>) -> String {
         None if error.is::<Violation>() => format!("made a wrong call to the host: {root}"),
         // Wasmtime keeps the type of this error to itself.
         None if root.contains("fuel allocated for hostcalls") => {
-            format!("handed over more than {} MiB at once; emit less for each call", MAX_TRANSFER_BYTES >> 20)
+            let most = MAX_TRANSFER_BYTES >> 20;
+            format!("handed over more than {most} MiB at once, or more than twice its memory; emit less for each call")
         }
         None => format!("trapped{}: {root}", place(error)),
     }

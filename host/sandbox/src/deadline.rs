@@ -4,6 +4,7 @@
 //! a short call reads no clock.
 
 use std::{
+    cell::Cell,
     future::poll_fn,
     pin::Pin,
     sync::{
@@ -25,21 +26,33 @@ pub const TICKS_PER_SLICE: u64 = 2;
 const NAP: Duration = TICK.saturating_mul(TICKS_PER_SLICE as u32);
 const LONGEST_NAP: Duration = NAP.saturating_add(Duration::from_millis(2));
 
-#[derive(Debug, thiserror::Error)]
-#[error("ran past its call time of {0:?}; look for an endless loop or a long wait, or raise `limits.call-time`")]
-pub struct Overdue(Duration);
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Overdue {
+    #[error("ran past its call time of {0:?}; look for an endless loop or a long wait, or raise `limits.call-time`")]
+    CallTime(Duration),
+    #[error(
+        "ran past its call time of {0:?}, the most for starting or describing; look for an endless loop or a long wait"
+    )]
+    Ceiling(Duration),
+}
 
 /// One instance's deadline. Clones are handles for the code that pauses its calls.
 #[derive(Clone)]
 pub struct Deadline {
     call_time: Duration,
+    /// Holds whatever the topology asks for.
+    ceiling: Duration,
     /// The call is pending because it was paused, not because it sleeps.
     paused: Arc<AtomicBool>,
 }
 
 impl Deadline {
-    pub fn new(call_time: Duration) -> Self {
-        Self { call_time, paused: Arc::default() }
+    pub fn new(call_time: Duration, ceiling: Duration) -> Self {
+        Self { call_time, ceiling, paused: Arc::default() }
+    }
+
+    pub fn lift_ceiling(&mut self) {
+        self.ceiling = Duration::MAX;
     }
 
     /// Ends the slice, and lets other tasks run at no cost to the call.
@@ -53,10 +66,14 @@ impl Deadline {
             return Ok(done);
         }
         let mut spent = Duration::ZERO;
-        while spent < self.call_time {
+        while spent < self.call_time.min(self.ceiling) {
             match self.paused.swap(false, Relaxed) {
                 true => woken().await,
-                false => spent += nap().await,
+                false => {
+                    let napped = nap().await;
+                    NAPPED.set(NAPPED.get() + napped);
+                    spent += napped;
+                }
             }
             let start = thread_cpu_time();
             if let Poll::Ready(done) = poll_fn(|cx| Poll::Ready(call.as_mut().poll(cx))).await {
@@ -64,7 +81,11 @@ impl Deadline {
             }
             spent += thread_cpu_time().saturating_sub(start);
         }
-        Err(Overdue(self.call_time))
+        Err(if self.call_time < self.ceiling {
+            Overdue::CallTime(self.call_time)
+        } else {
+            Overdue::Ceiling(self.ceiling)
+        })
     }
 }
 
@@ -81,6 +102,16 @@ async fn nap() -> Duration {
     start.elapsed().min(LONGEST_NAP)
 }
 
+thread_local! {
+    /// How long the calls on this thread have slept.
+    static NAPPED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+/// All the time that this thread has spent, counted as for a deadline.
+pub fn thread_time() -> Duration {
+    thread_cpu_time() + NAPPED.get()
+}
+
 fn thread_cpu_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
@@ -93,7 +124,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_spinner_and_a_sleeper_are_both_stopped() {
-        let deadline = Deadline::new(Duration::from_millis(20));
+        let deadline = Deadline::new(Duration::from_millis(20), Duration::MAX);
         let spinner = async {
             loop {
                 deadline.clone().pause().await;
@@ -106,7 +137,7 @@ mod tests {
 
     #[tokio::test]
     async fn waiting_for_a_core_is_free() {
-        let deadline = Deadline::new(Duration::from_millis(50));
+        let deadline = Deadline::new(Duration::from_millis(50), Duration::MAX);
         let hog = || tokio::spawn(async { std::thread::sleep(Duration::from_millis(60)) });
         let call = async {
             for _ in 0..2 {

@@ -1,25 +1,31 @@
 //! A spout, bolt, aggregator or sink of a plugin, configured and ready to open as tasks.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use arashi_model::{
-    Aggregator, AggregatorFactory, Description, Fault, Kind, Limits, Operator, OperatorFactory, Positions, Source,
-    SourceFactory, Task,
+    Aggregator, AggregatorFactory, Charge, Description, Fault, Kind, Limits, Operator, OperatorFactory, Positions,
+    Source, SourceFactory, Task,
 };
 use async_trait::async_trait;
 
 use crate::{
+    code::Code,
     imports::Surroundings,
-    instance::{Code, Instance},
+    instance::Instance,
     kinds::{Bolt, PluginAggregator, Sink, Spout},
     wit::{self, types},
 };
+
+/// For instantiating and for `open`, whatever `limits.call-time` says: a deploy waits for them.
+const MAX_START_TIME: Duration = Duration::from_secs(30);
 
 /// Use it as the factory that its description's kind calls for.
 #[derive(Clone)]
 pub struct Export {
     pub(crate) who: String,
-    pub(crate) code: Code,
+    pub(crate) code: Arc<Code>,
+    /// For the code.
+    pub(crate) _charge: Arc<Charge>,
     pub(crate) name: String,
     pub(crate) config: String,
     pub(crate) description: Arc<Description>,
@@ -29,7 +35,7 @@ pub struct Export {
 impl Export {
     pub(crate) async fn instantiate(&self, task: &Task) -> Result<Instance, Fault> {
         let surroundings = Surroundings::of_task(task, self.description.clone());
-        Instance::new(&self.code, self.who.clone(), self.limits, surroundings).await
+        Instance::new(&self.code, self.who.clone(), self.limits, MAX_START_TIME, surroundings).await
     }
 
     /// The arguments that every kind's `open` starts with.

@@ -4,8 +4,11 @@
 //! aggregators. Each instance has its own store, memory limit and call deadline, and no authority.
 //! All that it returns is checked here, so the rest of the host can rely on the rules in `wit/`.
 
+mod allowance;
+mod bookkeeping;
 mod cache;
 mod check;
+mod code;
 mod componentize;
 mod crash;
 mod deadline;
@@ -19,6 +22,8 @@ mod sandbox;
 mod ticker;
 mod wit;
 
+pub use allowance::Allowance;
+pub use cache::hash;
 pub use componentize::componentize;
 pub use export::Export;
 pub use plugin::{DescribeError, Entry, Plugin};

@@ -1,15 +1,17 @@
 //! A loaded plugin, and what it says of itself.
 
-use std::{panic::resume_unwind, sync::Arc, thread};
+use std::sync::Arc;
 
-use arashi_model::{Description, Fault, Kind, Limits, shorten};
+use arashi_model::{Charge, Description, Fault, Kind, Limits, shorten};
 use serde_json::Value;
 
 use crate::{
-    Export,
+    Allowance, Export,
+    allowance::MAX_ANSWER_TIME,
     check::{self, MAX_MESSAGE_BYTES},
+    code::Code,
     imports::Surroundings,
-    instance::{Code, Instance},
+    instance::Instance,
     kinds,
     wit::catalog,
 };
@@ -38,18 +40,21 @@ pub enum DescribeError {
 #[derive(Clone)]
 pub struct Plugin {
     name: Arc<str>,
-    code: Code,
+    code: Arc<Code>,
+    /// For the code.
+    charge: Arc<Charge>,
     entries: Arc<[Entry]>,
 }
 
 impl Plugin {
-    pub(crate) fn new(name: &str, code: Code) -> Result<Self, Fault> {
-        let entries = block_on::<_, Fault>(async {
-            let mut instance = Instance::new(&code, IT.to_owned(), Limits::default(), Surroundings::bare(name)).await?;
+    pub(crate) fn new(name: &str, code: Arc<Code>, allowance: &Allowance) -> Result<Self, Fault> {
+        let charge = code.charge(&allowance.memory)?;
+        let entries = allowance.ask::<_, Fault>(async {
+            let mut instance = bare_instance(name, &code, Limits::default(), allowance).await?;
             let entries = instance.function::<(), _>("catalog", "entries")?;
             check::entries(instance.call(entries, ()).await?).map_err(|violation| instance.blame(violation))
         })?;
-        Ok(Self { name: name.into(), code, entries: entries.into() })
+        Ok(Self { name: name.into(), code, charge, entries: entries.into() })
     }
 
     pub fn entries(&self) -> &[Entry] {
@@ -57,10 +62,16 @@ impl Plugin {
     }
 
     /// Asks a fresh instance what an export would do under `config`. Blocks until it answers.
-    pub fn describe(&self, export: &str, config: &Value, limits: Limits) -> Result<Description, DescribeError> {
+    pub fn describe(
+        &self,
+        export: &str,
+        config: &Value,
+        limits: Limits,
+        allowance: &Allowance,
+    ) -> Result<Description, DescribeError> {
         let kind = self.entries.iter().find(|entry| entry.name == export).ok_or(DescribeError::NoSuchExport)?.kind;
-        block_on(async {
-            let mut instance = Instance::new(&self.code, IT.to_owned(), limits, Surroundings::bare(&self.name)).await?;
+        allowance.ask(async {
+            let mut instance = bare_instance(&self.name, &self.code, limits, allowance).await?;
             kinds::probe(&mut instance, kind)?;
             let describe = instance.function("catalog", "describe")?;
             let answer: Result<catalog::Description, String> =
@@ -75,6 +86,7 @@ impl Plugin {
         Export {
             who: format!("`{}/{export}`", self.name),
             code: self.code.clone(),
+            _charge: self.charge.clone(),
             name: export.to_owned(),
             config: config_text(config),
             description: Arc::new(description),
@@ -87,13 +99,7 @@ fn config_text(config: &Value) -> String {
     if config.is_null() { "{}".to_owned() } else { config.to_string() }
 }
 
-/// Runs on a thread of its own, so that the caller may be inside a runtime or have none.
-fn block_on<T: Send, E: Send + From<Fault>>(work: impl Future<Output = Result<T, E>> + Send) -> Result<T, E> {
-    let cannot_start = |error| Fault::unavailable(format!("cannot start a thread for the plugin: {error}"));
-    let run =
-        || tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(cannot_start)?.block_on(work);
-    thread::scope(|scope| {
-        let thread = thread::Builder::new().spawn_scoped(scope, run).map_err(cannot_start)?;
-        thread.join().unwrap_or_else(|panic| resume_unwind(panic))
-    })
+async fn bare_instance(name: &str, code: &Code, limits: Limits, allowance: &Allowance) -> Result<Instance, Fault> {
+    let surroundings = Surroundings::bare(name, allowance.memory.clone());
+    Instance::new(code, IT.to_owned(), limits, MAX_ANSWER_TIME, surroundings).await
 }

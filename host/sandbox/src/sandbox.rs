@@ -1,24 +1,27 @@
 //! Turns a file's bytes into a plugin, or says why not.
 
-use std::{path::PathBuf, sync::Arc};
-
-use arashi_model::{Fault, shorten};
-use wasmtime::{
-    Config, Engine,
-    component::{Component, Linker},
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Weak},
 };
 
+use arashi_model::{Charge, Fault, FaultKind, MemoryBudget, shorten};
+use parking_lot::Mutex;
+use wasmtime::{Config, Engine, component::Linker};
+
 use crate::{
-    Plugin,
-    cache::Cache,
+    Allowance, Plugin,
+    cache::{self, Cache, Compiled},
     check::MAX_MESSAGE_BYTES,
+    code::Code,
     imports::{self, Context},
-    instance::Code,
     ticker::Ticker,
     wit,
 };
 
 pub const MAX_COMPONENT_BYTES: usize = 128 << 20;
+const MAX_CODE_BYTES: usize = 256 << 20;
 
 /// Its message follows one that names the plugin.
 #[derive(Debug, thiserror::Error)]
@@ -37,6 +40,13 @@ pub enum LoadError {
     Imports(String),
     #[error("it could not list its exports: {0}")]
     Catalog(Fault),
+    #[error("its machine code is larger than the limit of {} MiB; split it into smaller plugins", MAX_CODE_BYTES >> 20)]
+    CodeTooLarge,
+    #[error("its machine code is not in the cache")]
+    NotCompiled,
+    /// Not the component's fault.
+    #[error(transparent)]
+    Unavailable(Fault),
 }
 
 /// The compiler and the host's imports. One serves a whole process.
@@ -45,22 +55,69 @@ pub struct Sandbox {
     linker: Arc<Linker<Context>>,
     ticker: Arc<Ticker>,
     cache: Option<Cache>,
+    /// By the hashes of their components.
+    loaded: Arc<Mutex<HashMap<String, Weak<Code>>>>,
 }
 
 impl Sandbox {
     /// Compiled code is kept in `cache_dir`, and run from there: only this user may write to it.
     pub fn new(cache_dir: Option<PathBuf>) -> anyhow::Result<Self> {
         let engine = Engine::new(Config::new().epoch_interruption(true).wasm_memory64(false).wasm_gc(false))?;
-        let linker = Arc::new(imports::linker(&engine)?);
-        Ok(Self { linker, ticker: Arc::new(Ticker::start(engine)?), cache: cache_dir.map(Cache::new) })
+        let (linker, ticker) = (Arc::new(imports::linker(&engine)?), Arc::new(Ticker::start(engine)?));
+        Ok(Self { linker, ticker, cache: cache_dir.map(Cache::new), loaded: Arc::default() })
     }
 
-    /// Blocks while it compiles. `name` is what the faults of its tasks call the plugin.
-    pub fn load(&self, name: &str, bytes: &[u8]) -> Result<Plugin, LoadError> {
-        Plugin::new(name, self.link(&self.compile(bytes)?)?).map_err(LoadError::Catalog)
+    /// Blocks while it compiles, which has no limits. `name` is what the faults of its tasks call the plugin.
+    pub fn load(&self, name: &str, bytes: &[u8], allowance: &Allowance) -> Result<Plugin, LoadError> {
+        plugin(name, Arc::new(self.link(&self.compile(bytes, self.cache.as_ref())?)?), allowance)
     }
 
-    fn compile(&self, bytes: &[u8]) -> Result<Component, LoadError> {
+    /// Checks a component and puts its machine code in the cache, running none of it.
+    /// This is for a process that can be held to limits, and that another can afford to lose.
+    pub fn precompile(&self, bytes: &[u8]) -> Result<(), LoadError> {
+        let compiled = self.compile(bytes, None)?;
+        self.link(&compiled)?;
+        let image = compiled.component.image_range();
+        if image.end.addr() - image.start.addr() > MAX_CODE_BYTES {
+            return Err(LoadError::CodeTooLarge);
+        }
+        let cache = self.cache.as_ref().ok_or(LoadError::NotCompiled)?;
+        let not_kept = |error| LoadError::Unavailable(Fault::unavailable(format!("cannot keep machine code: {error}")));
+        cache.write(&cache.path(self.linker.engine(), &cache::hash(bytes)), &compiled).map_err(not_kept)
+    }
+
+    /// Whether [`Sandbox::precompile`] has accepted the component with this SHA-256, and its code is still there.
+    pub fn is_precompiled(&self, hash: &str) -> bool {
+        self.cache.as_ref().is_some_and(|cache| cache.path(self.linker.engine(), hash).exists())
+    }
+
+    /// Never compiles. Plugins with one hash share their code. Blocks.
+    pub fn load_precompiled(&self, name: &str, hash: &str, allowance: &Allowance) -> Result<Plugin, LoadError> {
+        let loaded = self.loaded.lock().get(hash).and_then(Weak::upgrade);
+        plugin(name, loaded.map_or_else(|| self.read_code(hash, &allowance.memory), Ok)?, allowance)
+    }
+
+    fn read_code(&self, hash: &str, memory: &Arc<MemoryBudget>) -> Result<Arc<Code>, LoadError> {
+        let path = self.cache.as_ref().ok_or(LoadError::NotCompiled)?.path(self.linker.engine(), hash);
+        let file_bytes = path.metadata().map_err(|_| LoadError::NotCompiled)?.len();
+        let mut reading = Charge::new(memory.clone());
+        reading.try_set(file_bytes as usize).map_err(LoadError::Unavailable)?;
+        let Some(compiled) = cache::read(self.linker.engine(), &path) else {
+            // Damaged, so it must not pass for precompiled.
+            std::fs::remove_file(path).ok();
+            return Err(LoadError::NotCompiled);
+        };
+        let code = Arc::new(self.link(&compiled)?);
+
+        let mut loaded = self.loaded.lock();
+        // Another thread may have read it meanwhile.
+        let code = loaded.get(hash).and_then(Weak::upgrade).unwrap_or(code);
+        loaded.retain(|_, code| code.strong_count() > 0);
+        loaded.insert(hash.to_owned(), Arc::downgrade(&code));
+        Ok(code)
+    }
+
+    fn compile(&self, bytes: &[u8], cache: Option<&Cache>) -> Result<Compiled, LoadError> {
         match bytes {
             _ if bytes.len() > MAX_COMPONENT_BYTES => return Err(LoadError::TooLarge),
             [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => return Err(LoadError::CoreModule),
@@ -68,14 +125,14 @@ impl Sandbox {
             _ => return Err(LoadError::NotWasm),
         }
         let engine = self.linker.engine();
-        let compiled = match &self.cache {
+        let compiled = match cache {
             Some(cache) => cache.get_or_compile(engine, bytes),
-            None => Component::from_binary(engine, bytes),
+            None => Compiled::new(engine, bytes),
         };
         compiled.map_err(|error| LoadError::Invalid(explain(&error)))
     }
 
-    fn link(&self, component: &Component) -> Result<Code, LoadError> {
+    fn link(&self, Compiled { component, bookkeeping_bytes }: &Compiled) -> Result<Code, LoadError> {
         if component.get_export_index(None, wit::interface("catalog").as_str()).is_none() {
             let ty = component.component_type();
             let names: Vec<_> = ty.exports(self.linker.engine()).take(8).map(|(name, _)| format!("`{name}`")).collect();
@@ -85,8 +142,15 @@ impl Sandbox {
             });
         }
         let linked = self.linker.instantiate_pre(component).map_err(|error| LoadError::Imports(explain(&error)))?;
-        Ok(Code { linked, ticker: self.ticker.clone() })
+        Ok(Code::new(linked, self.ticker.clone(), *bookkeeping_bytes))
     }
+}
+
+fn plugin(name: &str, code: Arc<Code>, allowance: &Allowance) -> Result<Plugin, LoadError> {
+    Plugin::new(name, code, allowance).map_err(|fault| match fault.kind {
+        FaultKind::Unavailable => LoadError::Unavailable(fault),
+        _ => LoadError::Catalog(fault),
+    })
 }
 
 fn explain(error: &wasmtime::Error) -> String {
@@ -102,12 +166,12 @@ pub(crate) mod tests {
     /// Links any component, plugin or not.
     pub fn code(bytes: &[u8]) -> Code {
         let sandbox = Sandbox::new(None).unwrap();
-        let linked = sandbox.linker.instantiate_pre(&sandbox.compile(bytes).unwrap()).unwrap();
-        Code { linked, ticker: sandbox.ticker }
+        let linked = sandbox.linker.instantiate_pre(&sandbox.compile(bytes, None).unwrap().component).unwrap();
+        Code::new(linked, sandbox.ticker, 0)
     }
 
     fn refusal(bytes: &[u8]) -> LoadError {
-        Sandbox::new(None).unwrap().load("mine", bytes).err().unwrap()
+        Sandbox::new(None).unwrap().load("mine", bytes, &Allowance::default()).err().unwrap()
     }
 
     #[test]

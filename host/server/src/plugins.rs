@@ -1,34 +1,63 @@
-//! What one topology can `use:`: its own plugins, and the built-in spouts and sinks.
+//! What one topology can use: its own plugins, the built-in spouts and sinks, and secrets.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
+    env,
     fs::File,
     io::Read,
     path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
 };
 
-use arashi_connectors::Connector;
-use arashi_model::{ConfigProblem, Description, Field};
+use arashi_connectors::{Authority, Connector, Grants};
+use arashi_model::{ConfigProblem, Description, Fault, FaultKind, Field};
 use arashi_plan::{Catalog, Entry, Export};
-use arashi_sandbox::{MAX_COMPONENT_BYTES, Plugin, Sandbox};
+use arashi_sandbox::{Allowance, DescribeError, MAX_COMPONENT_BYTES, Plugin, Sandbox};
 
 pub struct Plugins {
     sandbox: Sandbox,
+    allowance: Arc<Allowance>,
+    authority: Authority,
+    /// A tenant's. The user's own are in the environment.
+    secrets: BTreeMap<String, String>,
     /// A failure is kept, so that the planner reports it at its line, along with every other problem.
     by_name: HashMap<String, Result<Plugin, String>>,
+    /// Why a plugin could not be described just now, through no fault of the topology's.
+    unavailable: OnceLock<Fault>,
 }
 
 impl Plugins {
+    /// For the user's own topology, which has the rights of the process.
     pub fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, by_name: HashMap::new() }
+        Self {
+            sandbox,
+            allowance: Arc::default(),
+            authority: Authority::User,
+            secrets: BTreeMap::new(),
+            by_name: HashMap::new(),
+            unavailable: OnceLock::new(),
+        }
     }
 
-    /// Adds the component in a file, or the reason that there is none.
+    pub(crate) fn of_tenant(
+        sandbox: Sandbox,
+        allowance: Arc<Allowance>,
+        grants: Grants,
+        secrets: BTreeMap<String, String>,
+    ) -> Self {
+        Self { allowance, authority: Authority::Tenant(Arc::new(grants)), secrets, ..Self::new(sandbox) }
+    }
+
+    /// Adds the component in a file, compiling it in this process, or the reason that there is none.
     pub fn load(&mut self, name: &str, component: Result<PathBuf, String>) {
         let plugin = component.and_then(|path| {
             let bytes = read_component(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-            self.sandbox.load(name, &bytes).map_err(|error| error.to_string())
+            self.sandbox.load(name, &bytes, &self.allowance).map_err(|error| error.to_string())
         });
+        self.add(name, plugin);
+    }
+
+    pub(crate) fn add(&mut self, name: &str, plugin: Result<Plugin, String>) {
         self.by_name.insert(name.to_owned(), plugin);
     }
 
@@ -36,10 +65,20 @@ impl Plugins {
         let loaded = self.by_name.get(name).ok_or_else(|| format!("the plugin `{name}` is not loaded"))?;
         loaded.as_ref().map_err(String::clone)
     }
+
+    pub(crate) fn connector(&self, export: &Export) -> Result<Connector, Vec<ConfigProblem>> {
+        let unknown = || problem(format!("there is no built-in {} `{}`", export.kind.name(), export.name));
+        let builtin = arashi_connectors::find(export.kind, &export.name).ok_or_else(unknown)?;
+        builtin.configure(&export.config, &self.authority)
+    }
+
+    pub(crate) fn unavailable(&self) -> Option<&Fault> {
+        self.unavailable.get()
+    }
 }
 
 /// Stops one byte past the limit, which is enough for the sandbox to refuse it.
-fn read_component(path: &Path) -> std::io::Result<Vec<u8>> {
+pub(crate) fn read_component(path: &Path) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_COMPONENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -55,20 +94,36 @@ impl Catalog for Plugins {
     }
 
     fn describe(&self, export: &Export) -> Result<Description, Vec<ConfigProblem>> {
-        let Some(plugin) = &export.plugin else { return Ok(connector(export)?.description) };
+        let Some(plugin) = &export.plugin else {
+            let connector = self.connector(export)?;
+            let refusals = connector.check_grants();
+            return if refusals.is_empty() { Ok(connector.description) } else { Err(refusals) };
+        };
         let plugin = self.get(plugin).map_err(problem)?;
-        plugin.describe(&export.name, &export.config, export.limits).map_err(|error| problem(error.to_string()))
+        plugin.describe(&export.name, &export.config, export.limits, &self.allowance).map_err(|error| {
+            if let DescribeError::Fault(fault @ Fault { kind: FaultKind::Unavailable, .. }) = &error {
+                self.unavailable.get_or_init(|| fault.clone());
+            }
+            problem(error.to_string())
+        })
     }
 
     fn check_input(&self, export: &Export, fields: &[Field]) -> Result<(), String> {
         // A bad config has been reported already.
-        connector(export).map_or(Ok(()), |connector| connector.check_input(fields))
+        self.connector(export).map_or(Ok(()), |connector| connector.check_input(fields))
     }
-}
 
-pub(crate) fn connector(export: &Export) -> Result<Connector, Vec<ConfigProblem>> {
-    let unknown = || problem(format!("there is no built-in {} `{}`", export.kind.name(), export.name));
-    arashi_connectors::find(export.kind, &export.name).ok_or_else(unknown)?.configure(&export.config)
+    fn secret(&self, name: &str) -> Result<String, String> {
+        if let Authority::Tenant(_) = self.authority {
+            return self
+                .secrets
+                .get(name)
+                .cloned()
+                .ok_or_else(|| format!("give it one with `arashi secret set {name}`"));
+        }
+        let variable = format!("ARASHI_SECRET_{}", name.to_ascii_uppercase().replace('-', "_"));
+        env::var(&variable).map_err(|_| format!("set the environment variable {variable} to it, in UTF-8"))
+    }
 }
 
 fn problem(message: String) -> Vec<ConfigProblem> {

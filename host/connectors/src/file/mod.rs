@@ -1,6 +1,8 @@
 //! The `file` spout and sink. Both store how far they got in a file, and both check on their
 //! return that it is still the same file.
 
+mod granted;
+mod location;
 mod output;
 mod reader;
 pub mod sink;
@@ -8,6 +10,8 @@ pub mod spout;
 mod trail;
 
 use arashi_model::Fault;
+
+pub use self::location::Location;
 
 /// Runs file I/O off the workers, which a slow disk must not stall.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Fault> + Send + 'static) -> Result<T, Fault> {

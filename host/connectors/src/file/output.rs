@@ -4,7 +4,7 @@
 //! with the same bytes. A duplicate can be cleaned up afterwards, and someone else's data cannot.
 
 use std::{
-    fs::{self, File, Metadata, TryLockError},
+    fs::{Metadata, TryLockError},
     io::{self, ErrorKind, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -15,7 +15,10 @@ use std::{
 use arashi_model::{Fault, Level, Log};
 use serde::{Deserialize, Serialize};
 
-use super::trail::{Mark, Trail};
+use super::{
+    location::{Location, OpenFile},
+    trail::{Mark, Trail},
+};
 use crate::position;
 
 /// What becomes of a file's contents when the sink has no stored position.
@@ -48,7 +51,7 @@ impl Identity {
 
 pub struct OutputFile {
     path: PathBuf,
-    file: File,
+    file: OpenFile,
     identity: Identity,
     /// Covers the whole file.
     trail: Trail,
@@ -56,10 +59,15 @@ pub struct OutputFile {
 }
 
 impl OutputFile {
-    pub fn open(path: PathBuf, mode: Mode, stored: Option<&[u8]>, log: Arc<Log>) -> Result<Self, Fault> {
+    pub fn open(location: &Location, mode: Mode, stored: Option<&[u8]>, log: Arc<Log>) -> Result<Self, Fault> {
         let stored = stored.map(position::decode).transpose()?;
+        let path = location.path.clone();
         let failed = |error| unwritable(&path, &error);
-        let file = create(&path).map_err(failed)?;
+        let file = location.open(failed)?;
+        // Where the file system has no locks, the file is written without one.
+        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+            return Err(failed(io::Error::other("another sink is writing it; give each sink a file of its own")));
+        }
         let metadata = file.metadata().map_err(failed)?;
         let mut output = Self { path, file, identity: Identity::of(&metadata), trail: Trail::default(), log };
         let keep_bytes = match stored {
@@ -104,7 +112,7 @@ impl OutputFile {
         if self.trail.ends_mid_line() {
             lines.insert(0, b'\n');
         }
-        if let Err(error) = self.file.write_all(&lines) {
+        if let Err(error) = (&*self.file).write_all(&lines) {
             let path = self.path.display();
             let stuck = |undo| Fault::fatal(format!("cannot write {path}: {error}; nor undo the write: {undo}"));
             self.file.set_len(self.trail.bytes()).map_err(stuck)?;
@@ -140,28 +148,6 @@ impl OutputFile {
     fn failed(&self, error: &io::Error) -> Fault {
         unwritable(&self.path, error)
     }
-}
-
-/// Opens and locks the file, and makes its name and those of any new folders durable.
-fn create(path: &Path) -> io::Result<File> {
-    match fs::metadata(path) {
-        Ok(metadata) if metadata.is_dir() => return Err(io::Error::other("it is a folder; set `path` to a file")),
-        Ok(metadata) if !metadata.is_file() => {
-            return Err(io::Error::other("it is a pipe or a device; use the `stdout` or `discard` sink"));
-        }
-        _ => {}
-    }
-    let new_names = path.ancestors().take_while(|name| !name.exists()).count();
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let file = File::options().read(true).append(true).create(true).open(path)?;
-    // Where the file system has no locks, the file is written without one.
-    if let Err(TryLockError::WouldBlock) = file.try_lock() {
-        return Err(io::Error::other("another sink is writing it; give each sink a file of its own"));
-    }
-    for folder in path.ancestors().skip(1).take(new_names) {
-        File::open(folder)?.sync_all()?;
-    }
-    Ok(file)
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Fault {

@@ -1,19 +1,21 @@
 //! Reads one regular file from its stored position.
 
-use std::{
-    fs::File,
-    io::{self, ErrorKind, Seek, SeekFrom},
-    path::Path,
-};
+use std::io::{self, ErrorKind, Seek, SeekFrom};
 
-use arashi_model::{Chunk, Fault};
+use arashi_model::{Charge, Chunk, Fault};
 use serde::{Deserialize, Serialize};
 
-use super::trail::{Mark, Trail};
+use super::{
+    location::{Location, OpenFile},
+    trail::{Mark, Trail},
+};
 use crate::{
     format::{Decoder, InputFormat, Progress},
     position,
 };
+
+/// What a reader holds beside its buffer.
+const READER_BYTES: usize = 16 << 10;
 
 #[derive(Serialize, Deserialize)]
 struct Position {
@@ -22,23 +24,28 @@ struct Position {
 }
 
 pub struct Reader {
-    file: File,
+    file: OpenFile,
     decoder: Decoder,
     /// Covers what the decoder has consumed.
     trail: Trail,
-}
-
-/// A file's real path, so that it keeps its position however it is spelt. Blocks.
-pub fn partition(path: &Path) -> String {
-    // A pipe such as /dev/fd/63 has none, and a missing file is reported when it is opened.
-    path.canonicalize().as_deref().unwrap_or(path).display().to_string()
+    charge: Charge,
 }
 
 impl Reader {
     /// Blocks.
-    pub fn open(path: &Path, name: String, format: &InputFormat, stored: Option<&[u8]>) -> Result<Self, Fault> {
+    pub fn open(
+        location: &Location,
+        name: String,
+        format: &InputFormat,
+        stored: Option<&[u8]>,
+        mut charge: Charge,
+    ) -> Result<Self, Fault> {
+        charge.try_set(READER_BYTES)?;
         let unreadable = |error| unreadable(&name, &error);
-        let mut file = File::open(path).map_err(unreadable)?;
+        let file = location.open(unreadable)?;
+        if file.metadata().map_err(unreadable)?.is_dir() {
+            return Err(Fault::fatal(format!("{name} is a folder; set `path` to a file, or to a list of files")));
+        }
         let (trail, progress) = match stored.map(position::decode).transpose()? {
             None => Default::default(),
             Some(Position { mark, progress }) => {
@@ -46,8 +53,8 @@ impl Reader {
                 (trail.ok_or_else(|| changed(&name, mark.bytes))?, progress)
             }
         };
-        file.seek(SeekFrom::Start(Trail::bytes(&trail))).map_err(unreadable)?;
-        Ok(Self { file, decoder: Decoder::new(format, name, progress), trail })
+        (&*file).seek(SeekFrom::Start(Trail::bytes(&trail))).map_err(unreadable)?;
+        Ok(Self { file, decoder: Decoder::new(format, name, progress), trail, charge })
     }
 
     pub fn partition(&self) -> &str {
@@ -64,7 +71,8 @@ impl Reader {
 
     /// Reads a block, then makes sure that the file was not rewritten under it. Blocks.
     pub fn fill(&mut self, max_bytes: usize) -> Result<(), Fault> {
-        let filled = self.decoder.framer.feed(&self.file, max_bytes).and_then(|()| self.is_intact());
+        self.charge.try_set(READER_BYTES + self.decoder.framer.capacity_for(max_bytes))?;
+        let filled = self.decoder.framer.feed(&*self.file, max_bytes).and_then(|()| self.is_intact());
         match filled.map_err(|error| unreadable(self.partition(), &error))? {
             true => Ok(()),
             false => Err(changed(self.partition(), self.trail.bytes())),
@@ -87,7 +95,7 @@ impl Reader {
     }
 }
 
-pub fn unreadable(name: &str, error: &io::Error) -> Fault {
+fn unreadable(name: &str, error: &io::Error) -> Fault {
     Fault::fatal(match error.kind() {
         ErrorKind::NotFound if name.contains(['*', '?']) => {
             format!("{name} does not exist; `path` takes no patterns, so list the files")

@@ -3,31 +3,31 @@
 //! Its position is the length of the file at a commit. The engine delivers again all that came after
 //! the stored position, so cutting the file back to it leaves each row there exactly once.
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
-use arashi_model::{Call, Effects, Fault, Features, Operator, OperatorFactory, Task};
+use arashi_model::{Call, Charge, Effects, Fault, Features, Operator, OperatorFactory, Task};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::{
-    blocking,
+    Location, blocking,
     output::{Mode, OutputFile},
 };
 use crate::{
-    Config, Connector,
+    Access, Config, Connector,
     format::{Encoder, OutputFormat},
 };
 
 pub fn configure(config: &mut Config<'_>) -> Option<Connector> {
-    let path = config.require("path", "output.jsonl").and_then(|path| config.path(&["path"], path));
+    let path = config.require("path", "output.jsonl").and_then(|path| config.location(&["path"], path, Access::Write));
     let format = OutputFormat::configure(config);
     let mode = config.choice("mode", &[("append", Mode::Append), ("overwrite", Mode::Overwrite)]);
-    let sink = FileSink { path: path?, format, mode: mode.unwrap_or(Mode::Append) };
+    let sink = FileSink { location: path?, format, mode: mode.unwrap_or(Mode::Append) };
     Some(Connector::sink(Some(format), Features { single_task: true, ..Features::default() }, sink))
 }
 
 struct FileSink {
-    path: PathBuf,
+    location: Location,
     format: OutputFormat,
     mode: Mode,
 }
@@ -36,9 +36,15 @@ struct FileSink {
 impl OperatorFactory for FileSink {
     async fn open(&self, task: &Task, position: Option<&[u8]>) -> Result<Box<dyn Operator>, Fault> {
         let encoder = Encoder::new(self.format, task)?;
-        let (path, mode, log, position) = (self.path.clone(), self.mode, task.log.clone(), position.map(Vec::from));
-        let file = blocking(move || OutputFile::open(path, mode, position.as_deref(), log)).await?;
-        Ok(Box::new(Writer { encoder, file: Arc::new(Mutex::new(file)), synced: None }))
+        let (location, mode, log, position) =
+            (self.location.clone(), self.mode, task.log.clone(), position.map(Vec::from));
+        let file = blocking(move || OutputFile::open(&location, mode, position.as_deref(), log)).await?;
+        Ok(Box::new(Writer {
+            encoder,
+            file: Arc::new(Mutex::new(file)),
+            synced: None,
+            charge: Charge::new(task.memory.clone()),
+        }))
     }
 }
 
@@ -47,6 +53,8 @@ struct Writer {
     file: Arc<Mutex<OutputFile>>,
     /// The position, while nothing has been written since it was made durable.
     synced: Option<Vec<u8>>,
+    /// For the lines that are being written.
+    charge: Charge,
 }
 
 #[async_trait]
@@ -56,7 +64,11 @@ impl Operator for Writer {
         if !lines.is_empty() {
             let file = self.file.clone();
             self.synced = None;
-            blocking(move || file.lock().append(lines)).await?;
+            // Never refused: writing is what makes room.
+            self.charge.set(lines.capacity());
+            let written = blocking(move || file.lock().append(lines)).await;
+            self.charge.set(0);
+            written?;
         }
         Ok(effects)
     }

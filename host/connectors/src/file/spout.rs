@@ -1,21 +1,14 @@
 //! The `file` spout. Each file is a partition, and the files are dealt out to the tasks.
 
-use std::{
-    collections::VecDeque,
-    fs::{self, File},
-    path::PathBuf,
-};
+use std::{collections::VecDeque, fs::File};
 
-use arashi_model::{Fault, Features, Level, Polled, Positions, Resume, Source, SourceFactory, Task};
+use arashi_model::{Charge, Fault, Features, Level, Polled, Positions, Resume, Source, SourceFactory, Task};
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{
-    blocking,
-    reader::{Reader, partition, unreadable},
-};
+use super::{Location, blocking, reader::Reader};
 use crate::{
-    Config, Connector,
+    Access, Config, Connector,
     format::{BLOCK_BYTES, InputFormat},
     pipe::Pipe,
 };
@@ -29,20 +22,22 @@ pub fn configure(config: &mut Config<'_>) -> Option<Connector> {
     Some(Connector::spout(format.fields(), Features::default(), FileSpout { paths: paths?, format }))
 }
 
-fn read_paths(config: &mut Config<'_>) -> Option<Vec<PathBuf>> {
+fn read_paths(config: &mut Config<'_>) -> Option<Vec<Location>> {
     let listed = match config.require("path", "input.txt")? {
         Value::Array(listed) => listed,
-        one => return config.path(&["path"], one).map(|path| vec![path]),
+        one => return config.location(&["path"], one, Access::Read).map(|path| vec![path]),
     };
     if !(1..=MAX_FILES).contains(&listed.len()) {
         config.problem(&["path"], format!("`path` must list 1 to {MAX_FILES} files, but has {}", listed.len()));
         return None;
     }
-    let mut paths = Vec::new();
+    let mut paths: Vec<Location> = Vec::new();
     for (index, value) in listed.iter().enumerate() {
         let at = ["path", &index.to_string()];
-        match config.path(&at, value) {
-            Some(path) if paths.contains(&path) => config.problem(&at, "this file is listed twice; remove one"),
+        match config.location(&at, value, Access::Read) {
+            Some(new) if paths.iter().any(|it| it.path == new.path) => {
+                config.problem(&at, "this file is listed twice; remove one")
+            }
             path => paths.extend(path),
         }
     }
@@ -51,7 +46,7 @@ fn read_paths(config: &mut Config<'_>) -> Option<Vec<PathBuf>> {
 
 #[derive(Clone)]
 struct FileSpout {
-    paths: Vec<PathBuf>,
+    paths: Vec<Location>,
     format: InputFormat,
 }
 
@@ -66,24 +61,21 @@ impl SourceFactory for FileSpout {
 impl FileSpout {
     fn open_share(&self, task: &Task, positions: &Positions) -> Result<Box<dyn Source>, Fault> {
         let mut readers = VecDeque::new();
-        let names: Vec<_> = self.paths.iter().map(|path| partition(path)).collect();
-        for (index, path) in self.paths.iter().enumerate().skip(task.index).step_by(task.count) {
-            let name = names[index].clone();
-            if names[..index].contains(&name) {
+        let real_paths = self.paths.iter().map(|location| location.real_path().map_err(Fault::fatal));
+        let real_paths = real_paths.collect::<Result<Vec<_>, _>>()?;
+        for (index, location) in self.paths.iter().enumerate().skip(task.index).step_by(task.count) {
+            let (name, path) = (real_paths[index].display().to_string(), location.path.clone());
+            if real_paths[..index].contains(&real_paths[index]) {
                 return Err(Fault::fatal(format!("{name} is listed twice, once as {}; remove one", path.display())));
             }
-            let kind = fs::metadata(path).map_err(|error| unreadable(&name, &error))?.file_type();
-            if kind.is_file() {
-                let stored = positions.get(&name).map(Vec::as_slice);
-                readers.push_back(Reader::open(path, name, &self.format, stored)?);
-            } else if kind.is_dir() {
-                return Err(Fault::fatal(format!("{name} is a folder; set `path` to a file, or to a list of files")));
+            if !location.is_stream() {
+                let (stored, charge) = (positions.get(&name).map(Vec::as_slice), Charge::new(task.memory.clone()));
+                readers.push_back(Reader::open(location, name, &self.format, stored, charge)?);
             } else if self.paths.len() > 1 {
                 return Err(Fault::fatal(format!("{name} is a pipe or a device; give it a spout of its own")));
             } else {
                 let warning = format!("{name} is a pipe or a device, so it cannot be read again after a crash");
                 task.log.write(Level::Warn, task.index, &warning);
-                let path = path.clone();
                 return Ok(Box::new(Pipe::spawn(name, &self.format, move || File::open(path))?));
             }
         }

@@ -83,12 +83,20 @@ impl Framer {
         self.ended && self.pending().is_empty()
     }
 
+    /// The size of the buffer once it has been fed `max_bytes`. It doubles to grow, and shrinks after a long line.
+    pub fn capacity_for(&self, max_bytes: usize) -> usize {
+        let (needed, capacity) = (self.pending().len() + max_bytes, self.buffer.capacity());
+        if (needed..=needed * 4).contains(&capacity) { capacity } else { needed + self.pending().len() }
+    }
+
     /// Reads up to `max_bytes`. Finding nothing to read is the end of the stream.
     pub fn feed(&mut self, input: impl Read, max_bytes: usize) -> io::Result<()> {
+        let capacity = self.capacity_for(max_bytes);
         self.buffer.drain(..self.start);
         self.searched -= self.start;
         self.start = 0;
-        self.buffer.reserve(max_bytes);
+        self.buffer.shrink_to(capacity);
+        self.buffer.reserve_exact(capacity - self.buffer.len());
         self.ended = input.take(max_bytes as u64).read_to_end(&mut self.buffer)? == 0;
         Ok(())
     }

@@ -4,7 +4,8 @@ use super::*;
 
 /// Each problem as `path: message`.
 fn problems(kind: Kind, name: &str, config: Value) -> Vec<String> {
-    let problems = crate::find(kind, name).unwrap().configure(&config).err().expect("problems");
+    let problems =
+        crate::find(kind, name).unwrap().configure(&config, &crate::Authority::User).err().expect("problems");
     problems.iter().map(|problem| format!("{}: {}", problem.path.join("."), problem.message)).collect()
 }
 

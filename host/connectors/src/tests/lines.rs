@@ -3,7 +3,7 @@ use crate::format::{BLOCK_BYTES, Decoder, InputFormat, Progress};
 
 fn decoder(max_line_bytes: usize) -> Decoder {
     let config = json!({"max-line-size": max_line_bytes});
-    let format = InputFormat::configure(&mut crate::Config::new(&config)).unwrap();
+    let format = InputFormat::configure(&mut crate::Config::new(&config, &crate::Authority::User)).unwrap();
     Decoder::new(&format, "test".into(), Progress::default())
 }
 

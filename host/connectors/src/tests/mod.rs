@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use crate::Connector;
 
 fn configure(kind: Kind, name: &str, config: &Value) -> Connector {
-    crate::find(kind, name).unwrap().configure(config).unwrap()
+    crate::find(kind, name).unwrap().configure(config, &crate::Authority::User).unwrap()
 }
 
 fn task(index: usize, count: usize) -> Task {

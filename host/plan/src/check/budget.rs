@@ -6,15 +6,23 @@ use super::Planner;
 use crate::report::{Checked, Reported, Span};
 
 const MAX_BYTES: usize = 64 << 20;
+const MAX_SECRET_BYTES: usize = 8 << 20;
 /// What a field counts for beside its name.
 const FIELD_BYTES: usize = 64;
 
 #[derive(Default)]
 pub struct Budget {
     spent_bytes: usize,
+    secret_bytes: usize,
 }
 
 impl Budget {
+    /// Counts one more copy of a secret.
+    pub fn allows_secret(&mut self, bytes: usize) -> bool {
+        self.secret_bytes += bytes;
+        self.secret_bytes <= MAX_SECRET_BYTES
+    }
+
     pub fn spend(&mut self, fields: &[Field], copies: usize) {
         self.spent_bytes += copies * fields.iter().map(|field| field.name.len() + FIELD_BYTES).sum::<usize>();
     }

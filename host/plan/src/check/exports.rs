@@ -4,7 +4,7 @@ use arashi_model::{ConfigProblem, Kind};
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 
-use super::Planner;
+use super::{Planner, secrets::redacted};
 use crate::{
     Catalog, Described, Entry, Export,
     document::{Folders, Plugin, Use},
@@ -139,11 +139,12 @@ impl Planner<'_> {
         let config = uses.config.as_ref()?;
         let limits = uses.limits.map(|limits| limits.value).unwrap_or_default();
         let export = Export { plugin, name: entry.name, kind: entry.kind, config: Json::Null, limits };
-        let readings = config.readings(entry.path_keys, self.exports.folders)?;
+        let secrets = self.secrets(config, entry.path_keys)?;
+        let readings = config.readings(entry.path_keys, self.exports.folders, &secrets)?;
         let described = self.exports.first_accepted(export, readings).map_err(|problems| {
             for problem in problems {
-                self.problems
-                    .add_plain(config.span_along(&problem.path), format!("`{}`: {}", uses.name, problem.message));
+                let span = config.span_along(&problem.path);
+                self.problems.add_plain(span, format!("`{}`: {}", uses.name, redacted(problem, config, &secrets)));
             }
             Reported
         })?;

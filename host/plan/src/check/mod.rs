@@ -17,6 +17,7 @@ mod prune;
 mod query;
 mod schedule;
 mod scope;
+mod secrets;
 mod states;
 mod time;
 

@@ -127,7 +127,7 @@ impl Reader<'_> {
         Ok(Limits {
             memory_bytes: mapping
                 .or("memory", default.memory_bytes, |item| self.size(item, ByteSize::mib(1)..=ByteSize::gib(4))),
-            call_time: mapping.or("call-time", default.call_time, |item| self.duration(item)),
+            call_time: mapping.or("call-time", default.call_time, |item| self.deadline(item)),
         })
     }
 

@@ -4,6 +4,7 @@ mod aggregator;
 mod component;
 mod config;
 mod keys;
+mod parallelism;
 mod pipeline;
 mod placeholders;
 mod reader;
@@ -16,7 +17,9 @@ use std::path::{Path, PathBuf};
 use arashi_model::{Guarantee, Settings};
 use bytesize::ByteSize;
 pub(crate) use component::{Component, EventTimeSpec, GroupingKind, InputSpec, Use};
+pub(crate) use config::{Config, Secrets};
 pub(crate) use pipeline::{Pipeline, QuerySpec, Source};
+pub(crate) use placeholders::secret_placeholder;
 pub(crate) use reader::{Fields, Folders, MAX_FIELDS, MAX_NAME_BYTES, fits_a_name};
 use reader::{Item, Mapping, Reader};
 pub(crate) use step::{Action, Aggregator, Call, CallRole, JoinSpec, Reach, StateRead, StateSpec, StepSpec};
@@ -59,6 +62,11 @@ pub struct Document {
 }
 
 impl Document {
+    /// None if the file gives no valid name.
+    pub fn name(&self) -> Option<&str> {
+        Some(&self.topology.as_ref().ok()?.name.as_ref().ok()?.value)
+    }
+
     /// What to load before [`crate::check`].
     pub fn plugins(&self) -> &[PluginSource] {
         &self.plugins

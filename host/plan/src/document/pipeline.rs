@@ -53,7 +53,7 @@ impl Reader<'_> {
             };
             branches.into_iter().flatten().map(branch).collect()
         });
-        QuerySpec { timeout: mapping.or("timeout", DEFAULT_QUERY_TIMEOUT, |item| self.duration(item)), main, branches }
+        QuerySpec { timeout: mapping.or("timeout", DEFAULT_QUERY_TIMEOUT, |item| self.deadline(item)), main, branches }
     }
 
     fn any_pipeline(&mut self, item: Item, mapping: &Checked<Mapping>, beside_step: &[&'static str]) -> Pipeline {

@@ -1,10 +1,14 @@
 //! `${name}` in a value. It is filled after parsing, so it can never change the file's structure.
+//! A `${secret:name}` is only marked here, so that a parsed document holds no secret.
 
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
-use super::tree::{MAX_EXPANDED_BYTES, Scalar, Typing};
+use super::{
+    reader::{MAX_NAME_BYTES, fits_a_name},
+    tree::{MAX_EXPANDED_BYTES, Scalar, Typing},
+};
 use crate::{
     report::{Checked, Problems, Reported, Span, all},
     wording::nearest,
@@ -27,7 +31,7 @@ impl<'a> Placeholders<'a> {
 
     pub fn fill(&mut self, written: &str, plain: bool, span: Span, problems: &mut Problems) -> Checked<Scalar> {
         let typing = if plain { Typing::Plain } else { Typing::Text };
-        let mut scalar = Scalar { text: String::new(), typing, begins_with_set: false };
+        let mut scalar = Scalar { text: String::new(), typing, begins_with_set: false, secrets: Vec::new() };
         let mut outcomes = Vec::new();
         let mut rest = written;
         // Past the limit the caller refuses the file, so there is no need to go on.
@@ -44,10 +48,13 @@ impl<'a> Placeholders<'a> {
             scalar.typing =
                 if is_first && after.is_empty() { Typing::Filled { is_quoted: !plain } } else { Typing::Text };
             scalar.text.push_str(before);
-            outcomes.push(self.value(inside, span, problems).map(|(value, is_set)| {
-                scalar.text.push_str(value);
-                scalar.begins_with_set |= is_first && is_set;
-            }));
+            outcomes.push(match inside.strip_prefix("secret:") {
+                Some(name) => mark_secret(&mut scalar, name, span, problems),
+                None => self.value(inside, span, problems).map(|(value, is_set)| {
+                    scalar.text.push_str(value);
+                    scalar.begins_with_set |= is_first && is_set;
+                }),
+            });
             rest = after;
         }
         scalar.text.push_str(rest);
@@ -60,10 +67,6 @@ impl<'a> Placeholders<'a> {
         'a: 'v,
     {
         let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
-        if let Some(secret) = name.strip_prefix("secret:") {
-            let message = format!("the secret `{secret}` cannot be filled: this version of Arashi keeps no secrets");
-            return Err(problems.add(span, message, format!("write `${{{secret}}}`, and pass the value with --set")));
-        }
         let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         if !is_name {
             return Err(problems.add(span, format!("`${{{inside}}}` is not a placeholder"), ESCAPE_HELP));
@@ -106,4 +109,25 @@ impl<'a> Placeholders<'a> {
             problems.unknown(Span::NOWHERE.of(name), message, "the placeholders", seen.iter().copied());
         }
     }
+}
+
+fn mark_secret(scalar: &mut Scalar, name: &str, span: Span, problems: &mut Problems) -> Checked<()> {
+    if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.chars().all(fits_a_name) {
+        let help = format!("use up to {MAX_NAME_BYTES} of A-Z, a-z, 0-9, `-` and `_`; a secret has no default");
+        return Err(problems.add(span, format!("`{name}` cannot be the name of a secret"), help));
+    }
+    let start = scalar.text.len();
+    scalar.text.push_str(&secret_placeholder(name));
+    scalar.secrets.push(start..scalar.text.len());
+    // A password of digits is no number.
+    scalar.typing = Typing::Text;
+    Ok(())
+}
+
+pub fn secret_placeholder(name: &str) -> String {
+    format!("${{secret:{name}}}")
+}
+
+pub fn secret_name(placeholder: &str) -> &str {
+    placeholder.trim_start_matches("${secret:").trim_end_matches('}')
 }

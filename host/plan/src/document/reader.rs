@@ -21,6 +21,7 @@ pub const MAX_NAME_BYTES: usize = 64;
 pub const MAX_FIELDS: usize = 1024;
 /// Ten years, which keeps sums of times far from overflowing.
 const MAX_DURATION: Duration = Duration::from_secs(3650 * 86_400);
+const MAX_DEADLINE: Duration = Duration::from_secs(600);
 
 /// A value, with the key that messages call it by.
 #[derive(Clone, Copy)]
@@ -169,6 +170,10 @@ impl Reader<'_> {
 
     pub fn scalar<'a>(&mut self, item: Item<'a>, wanted: &str) -> Checked<&'a Scalar> {
         match item.yaml.value.as_ref()? {
+            Value::Scalar(scalar) if !scalar.secrets.is_empty() => {
+                let message = format!("`{}` cannot hold a secret", item.key);
+                Err(self.problems.add(item.yaml.span, message, "secrets are filled only inside `config`"))
+            }
             Value::Scalar(scalar) if !scalar.text.is_empty() && !item.yaml.is_null() => Ok(scalar),
             _ => Err(self.mismatch(item, wanted, "")),
         }
@@ -233,12 +238,25 @@ impl Reader<'_> {
     }
 
     pub fn duration_from(&mut self, item: Item, least: Duration) -> Checked<Duration> {
+        self.duration_within(item, least..=MAX_DURATION)
+    }
+
+    /// How long a call or a query may keep its share of a server.
+    pub fn deadline(&mut self, item: Item) -> Checked<Duration> {
+        self.duration_within(item, Duration::from_millis(1)..=MAX_DEADLINE)
+    }
+
+    fn duration_within(&mut self, item: Item, range: RangeInclusive<Duration>) -> Checked<Duration> {
         const HELP: &str = "write a number and a unit, such as `500ms`, `30s`, `5m`, `2h` or `7d`";
         let text = &self.scalar(item, "a duration")?.text;
         // Folding the case keeps `5M` from meaning five months.
         match humantime::parse_duration(&text.to_lowercase()) {
-            Ok(duration) if (least..=MAX_DURATION).contains(&duration) => Ok(duration),
-            Ok(_) => Err(self.mismatch(item, &format!("from {}ms to 3650d", least.as_millis()), "")),
+            Ok(duration) if range.contains(&duration) => Ok(duration),
+            Ok(_) => {
+                let minutes = range.end().as_secs() / 60;
+                let most = if minutes < 1440 { format!("{minutes}m") } else { format!("{}d", minutes / 1440) };
+                Err(self.mismatch(item, &format!("from {}ms to {most}", range.start().as_millis()), ""))
+            }
             Err(_) => Err(self.mismatch(item, "a duration", HELP)),
         }
     }

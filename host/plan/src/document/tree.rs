@@ -1,6 +1,6 @@
 //! YAML as a tree that remembers where each value was written, within fixed bounds.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use indexmap::{IndexMap, map::Entry};
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, StrInput};
@@ -36,6 +36,8 @@ pub struct Scalar {
     pub typing: Typing,
     /// As a path, it is then relative to the working folder.
     pub begins_with_set: bool,
+    /// Where each `${secret:name}` stands in the text, unfilled.
+    pub secrets: Vec<Range<usize>>,
 }
 
 /// What a scalar may be beside text.
@@ -70,12 +72,17 @@ impl Yaml {
     /// The place of the innermost key or item that exists along `path`.
     pub fn span_along(&self, path: &[String]) -> Option<Span> {
         let (step, rest) = path.split_first()?;
-        let (span, inner) = match self.value.as_ref().ok()? {
-            Value::Mapping(entries) => entries.get(step).map(|(span, inner)| (*span, inner))?,
-            Value::List(items) => items.get(step.parse::<usize>().ok()?).map(|item| (item.span, item))?,
-            Value::Scalar(_) => return None,
-        };
+        let (span, inner) = self.inner(step)?;
         Some(inner.span_along(rest).unwrap_or(span))
+    }
+
+    /// The value under a key or at an index, with the place of that key or item.
+    pub fn inner(&self, step: &str) -> Option<(Span, &Self)> {
+        match self.value.as_ref().ok()? {
+            Value::Mapping(entries) => entries.get(step).map(|(span, inner)| (*span, inner)),
+            Value::List(items) => items.get(step.parse::<usize>().ok()?).map(|item| (item.span, item)),
+            Value::Scalar(_) => None,
+        }
     }
 }
 

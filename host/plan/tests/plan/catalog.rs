@@ -74,6 +74,14 @@ fn descriptions(plugin: Option<&str>) -> Vec<(&'static str, Description)> {
 }
 
 impl Catalog for MadeUp {
+    fn secret(&self, name: &str) -> Result<String, String> {
+        match name {
+            "pin" => Ok("1234".into()),
+            "long" => Ok("x".repeat(64 << 10)),
+            _ => Err("set it".into()),
+        }
+    }
+
     fn entries(&self, plugin: Option<&str>) -> Result<Vec<Entry>, String> {
         if plugin == Some("broken") {
             return Err("it is not WebAssembly".into());

@@ -1,9 +1,9 @@
 //! The file itself: its encodings, placeholders, settings and limits.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use arashi_model::{Guarantee, Settings};
-use arashi_plan::{MAX_FILE_BYTES, Plan, Recipe};
+use arashi_plan::{MAX_FILE_BYTES, Plan, Recipe, TopologyFile};
 use serde_json::{Value, json};
 
 use crate::{HEAD, check_bytes, file_refused, node, plan, plan_with, refused, report_with};
@@ -96,10 +96,46 @@ fn a_whole_placeholder_takes_the_type_that_the_export_wants() {
 #[test]
 fn a_placeholder_and_its_set_must_meet() {
     refused("timeout: ${wait}\n", "${wait}", "pass `--set wait=VALUE`");
-    refused("timeout: ${secret:key}\n", "${secret", "keeps no secrets");
     let problems = report_with(&format!("{HEAD}timeout: ${{wait}}\n"), &[("wiat", "1s")]).problems;
     assert!(matches!(&problems[..], [only] if only.help.as_ref().unwrap().contains("did you mean `--set wait`?")));
     assert!(report_with(HEAD, &[("extra", "1")]).to_string().contains("`--set extra` fills no placeholder"));
+}
+
+#[test]
+fn a_secret_is_text_and_only_for_a_config() {
+    let spout = |value: &str| format!("  s:\n    use: p/orders\n    config:\n      a-text: {value}\n");
+    let filled = |value: &str| config(&plan_with(&(HEAD.to_owned() + &spout(value)), &[]), "s")["a-text"].clone();
+    assert_eq!(filled("${secret:pin}"), "1234");
+    assert_eq!(filled("é${secret:pin}-$${secret:pin}-${secret:pin}!"), "é1234-${secret:pin}-1234!");
+    let given = plan_with(&(HEAD.to_owned() + &spout("${n}")), &[("n", "${secret:pin}")]);
+    assert_eq!(config(&given, "s")["a-text"], "${secret:pin}");
+
+    refused(&spout("${secret:other}"), "${secret", "the secret `other` has no value");
+    refused(&spout("${secret:pin:-0}"), "${secret", "a secret has no default");
+    refused(&spout(&"${secret:long}".repeat(1000)), "config", "too large");
+    refused("timeout: ${secret:pin}\n", "${secret", "only inside `config`");
+    refused("  s: { use: file, config: { path: [\"${secret:pin}\"] } }\n", "\"${secret", "a path cannot hold a secret");
+}
+
+#[test]
+fn a_caller_can_set_parallelism() {
+    let text = format!(
+        "{HEAD}pipelines:\n  a:\n    from: lines\n    steps:\n      \
+         - {{ distinct: line, name: one, parallelism: 2 }}\n      - {{ distinct: line, name: two, parallelism: 3 }}\n"
+    );
+    let check = |tasks: &[(&str, usize)]| {
+        let (bytes, folder) = (text.as_bytes(), Path::new("/"));
+        let mut document =
+            arashi_plan::parse(&TopologyFile { name: "", bytes, folder, working_folder: folder, sets: &[] });
+        document.set_parallelism(&tasks.iter().map(|(name, count)| (name.to_string(), *count)).collect());
+        let plan = arashi_plan::check(document, &crate::catalog::MadeUp).map_err(|report| report.to_string());
+        plan.map(|plan| ["orders", "a.one", "a.two"].map(|name| node(&plan, name).parallelism))
+    };
+    assert_eq!(check(&[]), Ok([1, 2, 3]));
+    assert_eq!(check(&[("orders", 5), ("a.one", 4)]), Ok([5, 4, 3]));
+    assert_eq!(check(&[("a", 7), ("a.two", 8)]), Ok([1, 7, 8]));
+    assert!(check(&[("ordres", 2)]).unwrap_err().contains("did you mean `orders`?"));
+    assert!(check(&[("orders", 0)]).unwrap_err().contains("from 1 to 1024"));
 }
 
 #[test]
@@ -141,6 +177,9 @@ fn anchors_share_what_components_have_in_common() {
 fn a_file_past_a_limit_is_refused() {
     refused(&"#".repeat(MAX_FILE_BYTES), "", "larger than the limit");
     refused(&format!("bolts: {}{}", "[".repeat(100), "]".repeat(100)), "[", "nested more than 32 deep");
+    refused(&format!("bolts:\n{}x", "- ".repeat(400_000)), "-", "nested more than 32 deep");
+    refused(&format!("bolts: {}", "[".repeat(1_000_000)), "[", "");
+    refused("  s: { use: p/orders, limits: { call-time: 11m } }\n", "11m", "from 1ms to 10m");
     let doubling: String = (1..30).map(|n| format!("k{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
     refused(&format!("k0: &a0 x\n{doubling}"), "*a", "expand the file past 8 MiB");
     refused(&crate::pipeline("lines", &["shuffle"; 2047]), "", "the limit is 2048");

@@ -6,7 +6,7 @@ mod stdio;
 
 use std::sync::Arc;
 
-use arashi_model::{Clock, Description, Level, Log, SystemClock, Task};
+use arashi_model::{Clock, Description, Level, Log, MemoryBudget, SystemClock, Task};
 use wasmtime::{
     Engine,
     component::{HasSelf, Linker, ResourceTable},
@@ -33,17 +33,18 @@ pub struct Surroundings {
     task: usize,
     clock: Arc<dyn Clock>,
     state: Option<StateReader>,
+    pub memory: Arc<MemoryBudget>,
 }
 
 impl Surroundings {
     /// For an instance that only answers the catalog's questions.
-    pub fn bare(plugin: &str) -> Self {
-        Self { log: Arc::new(Log::new(plugin)), task: 0, clock: Arc::new(SystemClock), state: None }
+    pub fn bare(plugin: &str, memory: Arc<MemoryBudget>) -> Self {
+        Self { log: Arc::new(Log::new(plugin)), task: 0, clock: Arc::new(SystemClock), state: None, memory }
     }
 
     pub fn of_task(task: &Task, description: Arc<Description>) -> Self {
         let state = Some(StateReader::new(description, task.store.clone()));
-        Self { log: task.log.clone(), task: task.index, clock: task.clock.clone(), state }
+        Self { log: task.log.clone(), task: task.index, clock: task.clock.clone(), state, memory: task.memory.clone() }
     }
 }
 
@@ -58,7 +59,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(memory_bytes: usize, deadline: Deadline, surroundings: Surroundings) -> Self {
+    pub fn new(memory: MemoryLimit, deadline: Deadline, surroundings: Surroundings) -> Self {
         let stream = |level| LogStream::new(surroundings.log.clone(), surroundings.task, level);
         let wasi = WasiCtx::builder()
             .stdout(stream(Level::Info))
@@ -70,10 +71,9 @@ impl Context {
             .build();
         let mut resources = ResourceTable::new();
         resources.set_max_capacity(MAX_WASI_RESOURCES);
-        Self { memory: MemoryLimit::new(memory_bytes), deadline, surroundings, panic: None, wasi, resources }
+        Self { memory, deadline, surroundings, panic: None, wasi, resources }
     }
 
-    /// Lets the coming call read what the engine's call can.
     pub fn begin_call(&mut self, call: &arashi_model::Call<'_>) {
         if let Some(state) = &mut self.surroundings.state {
             state.begin_call(call);

@@ -2,12 +2,13 @@
 
 use std::{ops::Bound, sync::Arc};
 
-use arashi_model::{Call, Column, Committed, Description, Store, TaskState, Type, key};
+use arashi_model::{Call, Charge, Column, Committed, Description, Store, TaskState, Type, key};
 use wasmtime::Result;
 
 use super::Context;
 use crate::{
     check::{self, Violation, Within, violation},
+    deadline::Deadline,
     wit::{state, types},
 };
 
@@ -64,7 +65,25 @@ impl StateReader {
     }
 }
 
+/// Lets other tasks run in the middle of a long read. What it holds meanwhile counts against the quota.
+struct Pauses {
+    deadline: Deadline,
+    charge: Charge,
+}
+
+impl Pauses {
+    async fn pause(&mut self, held_bytes: usize) -> Result<()> {
+        self.charge.try_set(held_bytes)?;
+        self.deadline.clone().pause().await;
+        Ok(())
+    }
+}
+
 impl Context {
+    fn pauses(&self) -> Pauses {
+        Pauses { deadline: self.deadline.clone(), charge: Charge::new(self.surroundings.memory.clone()) }
+    }
+
     fn reader(&mut self) -> Result<&mut StateReader, Violation> {
         self.surroundings.state.as_mut().ok_or_else(|| violation!("it read state while describing itself"))
     }
@@ -72,7 +91,7 @@ impl Context {
 
 impl state::Host for Context {
     async fn get_entries(&mut self, state: u32, keys: Vec<u32>, sub_keys: types::Column) -> Result<types::Column> {
-        let deadline = self.deadline.clone();
+        let mut pauses = self.pauses();
         check::at_most("entries in one read", keys.len(), MAX_READS)?;
         let map = self.reader()?.map(state, &keys)?;
         let sub_keys = check::sub_keys(map.sub_key, keys.len(), sub_keys)?;
@@ -82,7 +101,7 @@ impl state::Host for Context {
             values.push_cell(value.as_deref());
             check::at_most("bytes in one read", values.bytes(), MAX_ANSWER_BYTES)?;
             if values.len().is_multiple_of(READS_PER_SLICE) {
-                deadline.clone().pause().await;
+                pauses.pause(size_of_val(&keys[..]) + sub_keys.bytes() + values.bytes()).await?;
             }
         }
         Ok(values.into())
@@ -111,7 +130,7 @@ impl state::Host for Context {
     }
 
     async fn lookup(&mut self, index: u32, keys: types::Batch) -> Result<types::Column> {
-        let deadline = self.deadline.clone();
+        let mut pauses = self.pauses();
         let reader = self.reader()?;
         let lookup = check::declared("lookup", &reader.description.lookups, index)?;
         check::at_most("keys in one lookup", keys.rows as usize, MAX_READS)?;
@@ -126,7 +145,7 @@ impl state::Host for Context {
             values.extend_from(&found, 0..found.len());
             check::at_most("bytes in one lookup", values.bytes(), MAX_ANSWER_BYTES)?;
             if values.len().is_multiple_of(READS_PER_SLICE) {
-                deadline.clone().pause().await;
+                pauses.pause(keys.bytes() + values.bytes()).await?;
             }
         }
         Ok(values.into())

@@ -53,7 +53,8 @@ impl Bolt {
 impl Operator for Bolt {
     async fn call(&mut self, call: Call<'_>) -> Result<Effects, Fault> {
         self.mend().await?;
-        let has_keys = !self.export.description.states.is_empty() || self.export.description.features.timers;
+        let description = &self.export.description;
+        let has_keys = !description.states.is_empty() || description.features.timers || description.features.windows;
         let keys = call.keyed.filter(|_| has_keys).map(|keyed| keyed.keys);
         let decoded = keys.and_then(|keys| self.decode(keys));
         let lent = lent::Call {
@@ -64,7 +65,7 @@ impl Operator for Bolt {
             epoch: call.epoch,
             output_budget: call.output_budget.try_into().unwrap_or(u32::MAX),
         };
-        self.instance.context().begin_call(&call);
+        self.instance.begin_call(&call);
         let effects = self.instance.try_call(self.functions.execute, (lent,)).await?;
         let asked = Asked {
             description: &self.export.description,

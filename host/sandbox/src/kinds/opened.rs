@@ -26,7 +26,7 @@ impl<F: Interface> Opened<F> {
     pub async fn new(export: &Export, task: &Task) -> Result<Self, Fault> {
         let mut instance = export.instantiate(task).await?;
         let (open, functions) = Self::find(&mut instance)?;
-        instance.try_call(open, export.identity(task)).await?;
+        instance.open(open, export.identity(task)).await?;
         Ok(Self { instance, functions, export: export.clone(), task: task.clone() })
     }
 
@@ -34,8 +34,8 @@ impl<F: Interface> Opened<F> {
         Ok((instance.function(F::NAME, "open")?, F::find(instance)?))
     }
 
-    /// A call is also cut short when the store fails under it or its caller gives up. That is no
-    /// crash, so nobody else would replace the instance, and the next tuple would get the blame.
+    /// A call is also cut short when the store fails under it, a quota is full or its caller gives up. That
+    /// is no crash, so nobody else would replace the instance, and the next tuple would get the blame.
     /// Only a bolt that holds tuples goes on to report a crash, since they are lost with it.
     pub async fn mend(&mut self) -> Result<(), Fault> {
         if self.instance.is_broken() && !self.export.description.features.holds {

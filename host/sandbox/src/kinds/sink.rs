@@ -33,7 +33,7 @@ impl Operator for Sink {
             _ => return Err(Fault::fatal("a plugin's sink was given no delivery; this is a bug in Arashi")),
         };
         self.mend().await?;
-        self.instance.context().begin_call(&call);
+        self.instance.begin_call(&call);
         let arguments = (tuples.input as u32, tuples.batch.into(), id);
         let delivered = self.instance.try_call(self.functions.deliver, arguments).await?;
         check::progress(call.items(), delivered.consumed, delivered.failures)

@@ -44,7 +44,7 @@ impl Spout {
         let positions =
             positions.iter().map(|(partition, at)| spout::Position { partition: partition.clone(), at: at.clone() });
         let arguments = (name, identity, positions.collect());
-        let partitions = instance.try_call(functions.open, arguments).await?;
+        let partitions = instance.open(functions.open, arguments).await?;
         let partitions = check::partitions(partitions).map_err(|violation| instance.blame(violation))?;
         let (description, subscribers) = (export.description.clone(), task.subscribers.clone());
         Ok(Self { instance, functions, description, subscribers, partitions })

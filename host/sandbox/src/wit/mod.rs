@@ -1,9 +1,11 @@
 //! The types of `wit/`, and the conversions that need no checking.
 
+mod bounded;
 pub mod lent;
 
 use arashi_model::{Buffers, Column, Fault, FaultKind, Field, Task, TimeDomain, Timer, shorten};
 
+pub use self::bounded::{Bounded, MAX_TRANSFER_BYTES};
 pub use self::generated::{
     arashi::plugin::{host, state, types},
     exports::arashi::plugin::{aggregator, bolt, catalog, sink, spout},

@@ -1,0 +1,127 @@
+//! Plans a tenant's topology, with its components, grants and secrets and within its quotas.
+
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+use arashi_connectors::{Access, Grants};
+use arashi_model::{Fault, shorten};
+use arashi_plan::{Document, Plan, Report};
+use arashi_sandbox::{Allowance, LoadError, Plugin};
+
+use super::{Components, compiler::Unusable};
+use crate::{Plugins, api::FolderAccess, tenants::Tenant};
+
+pub enum Unplanned {
+    Report(Report),
+    /// Not the topology's fault: it may succeed later.
+    Unavailable(Fault),
+}
+
+impl Components {
+    /// `hashes` names a component for each of the document's plugins. The tenant's grants and secrets are
+    /// read now, so a plan is good for one start.
+    pub async fn plan(
+        &self,
+        tenant: &Tenant,
+        document: Document,
+        hashes: &BTreeMap<String, String>,
+    ) -> Result<(Plan, Plugins), Unplanned> {
+        let allowance = Arc::new(Allowance::new(tenant.memory.clone()));
+        let planned = self.plan_within(tenant, document, hashes, &allowance).await;
+        tenant.cpu.charge(allowance.spent());
+        planned.map_err(Unplanned::Unavailable)?.map_err(Unplanned::Report)
+    }
+
+    async fn plan_within(
+        &self,
+        tenant: &Tenant,
+        document: Document,
+        hashes: &BTreeMap<String, String>,
+        allowance: &Arc<Allowance>,
+    ) -> Result<Result<(Plan, Plugins), Report>, Fault> {
+        let grants = self.grants(tenant);
+        let mut plugins = Plugins::of_tenant(self.sandbox.clone(), allowance.clone(), grants, tenant.secrets());
+        for name in document.plugins().iter().map(|plugin| &plugin.name) {
+            let loaded = match hashes.get(name) {
+                Some(hash) => self.load(tenant, name, hash, allowance).await,
+                None => Err(Unusable::Refused("the deploy gives no component's hash for it".to_owned())),
+            };
+            match loaded {
+                Ok(plugin) => plugins.add(name, Ok(plugin)),
+                Err(Unusable::Refused(reason)) => plugins.add(name, Err(reason)),
+                Err(Unusable::Unavailable(fault)) => return Err(fault),
+            }
+        }
+        let check = move || match (arashi_plan::check(document, &plugins), plugins.unavailable()) {
+            // The planner may have gone on to another reading of a config, so even a plan is in doubt.
+            (_, Some(fault)) => Err(fault.clone()),
+            (plan, None) => Ok(plan.map(|plan| (plan, plugins))),
+        };
+        self.in_turn(tenant, check).await?
+    }
+
+    fn grants(&self, tenant: &Tenant) -> Grants {
+        let access = |granted| if granted == FolderAccess::Write { Access::Write } else { Access::Read };
+        Grants {
+            tenant: tenant.name().to_owned(),
+            folders: tenant.grants().folders.into_iter().map(|it| (it.path, access(it.access))).collect(),
+            forbidden: self.data_folder.clone(),
+            open_files: self.holding(tenant).open_files.clone(),
+        }
+    }
+
+    async fn load(
+        &self,
+        tenant: &Tenant,
+        name: &str,
+        hash: &str,
+        allowance: &Arc<Allowance>,
+    ) -> Result<Plugin, Unusable> {
+        let missing =
+            || format!("the server has no component {}; deploy the plugin again", shorten(hash.to_owned(), 64));
+        let path = self.path(tenant, hash).ok_or_else(|| Unusable::Refused(missing()))?;
+        let load = || {
+            let (sandbox, allowance) = (self.sandbox.clone(), allowance.clone());
+            let (name, hash) = (name.to_owned(), hash.to_owned());
+            self.in_turn(tenant, move || sandbox.load_precompiled(&name, &hash, &allowance))
+        };
+        let mut loaded = load().await?;
+        if let Err(LoadError::NotCompiled) = loaded {
+            let (holding, owned_hash) = (self.holding(tenant), hash.to_owned());
+            let is_whole = self.in_turn(tenant, move || holding.shelf.verify(&owned_hash)).await?;
+            if !is_whole.map_err(|error| Fault::unavailable(format!("the server cannot read a component: {error}")))? {
+                return Err(Unusable::Refused(format!("its file was damaged, so {}", missing())));
+            }
+            self.compile(tenant, hash, &path).await?;
+            loaded = load().await?;
+        }
+        loaded.map_err(|error| match error {
+            LoadError::Unavailable(fault) => fault.into(),
+            LoadError::NotCompiled => Fault::unavailable("the server lost a plugin's machine code; try again").into(),
+            error => Unusable::Refused(error.to_string()),
+        })
+    }
+
+    /// Makes sure that the component in `file`, which has this hash, has machine code.
+    pub(super) async fn compile(&self, tenant: &Tenant, hash: &str, file: &Path) -> Result<(), Unusable> {
+        if self.sandbox.is_precompiled(hash) {
+            return Ok(());
+        }
+        let _turn = self.compiling.take(&self.holding(tenant).compiling).await;
+        // Whoever was ahead may have had the same one.
+        if self.sandbox.is_precompiled(hash) { Ok(()) } else { self.compiler.compile(file, &tenant.cpu).await }
+    }
+
+    /// For work that blocks, and may run a plugin.
+    async fn in_turn<T: Send + 'static>(
+        &self,
+        tenant: &Tenant,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Fault> {
+        let turn = self.planning.take(&self.holding(tenant).planning).await;
+        let done = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work()
+        });
+        done.await.map_err(|error| Fault::unavailable(format!("planning was cut short: {error}")))
+    }
+}
