@@ -107,7 +107,7 @@ impl LogReader {
 
 fn passes(filter: &LogFilter, line: &Line) -> bool {
     let is_part_of = |wanted: &String| {
-        line.component.strip_prefix(wanted).is_some_and(|step| step.is_empty() || step.starts_with(['.', '/']))
+        line.component.strip_prefix(wanted).is_some_and(|step| step.is_empty() || step.starts_with('.'))
     };
     filter.level.is_none_or(|level| line.level >= level) && filter.component.as_ref().is_none_or(is_part_of)
 }
