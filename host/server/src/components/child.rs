@@ -2,7 +2,7 @@
 //!
 //! Its exit code is the verdict. It writes the reason to stderr, and its microseconds of CPU to stdout.
 
-use std::{io, path::Path, process, thread, time::Duration};
+use std::{fs, io, path::Path, process, thread, time::Duration};
 
 use anyhow::Context;
 use arashi_sandbox::{LoadError, Sandbox};
@@ -10,8 +10,6 @@ use rustix::{
     process::{Resource, Rlimit, getrlimit, nice, setrlimit},
     time::{ClockId, clock_gettime},
 };
-
-use crate::plugins::read_component;
 
 /// Through no fault of the component's.
 pub const FAILED: i32 = 1;
@@ -23,7 +21,11 @@ const NICENESS: i32 = 5;
 /// Limits this process, compiles `component` into `code_folder`, and exits.
 pub fn compile_as_child(seconds: u64, memory_bytes: u64, component: &Path, code_folder: &Path) -> ! {
     let compiled = confine(seconds, memory_bytes).and_then(|()| {
-        let bytes = read_component(component).context("cannot read the component")?;
+        let bytes = match fs::read(component) {
+            // As any other allocation would.
+            Err(error) if error.kind() == io::ErrorKind::OutOfMemory => process::abort(),
+            bytes => bytes.context("cannot read the component")?,
+        };
         Ok(Sandbox::new(Some(code_folder.to_owned()))?.precompile(&bytes))
     });
     let (code, reason) = match compiled {
