@@ -48,6 +48,11 @@ impl<'a, Row> Table<'a, Row> {
     }
 }
 
+/// A text that may have line breaks, such as a backtrace. The bar keeps its later lines from passing for others.
+pub fn paragraph(text: &str) -> impl Iterator<Item = String> {
+    text.lines().enumerate().map(|(index, line)| if index == 0 { line.to_owned() } else { format!("    | {line}") })
+}
+
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }

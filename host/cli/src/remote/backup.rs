@@ -14,7 +14,10 @@ use serde_json::json;
 use ureq::{AsSendBody, SendBody, http::Method};
 
 use super::{Done, client::Route, session::Session};
-use crate::{exit::Failure, table::Table};
+use crate::{
+    exit::Failure,
+    table::{Table, paragraph},
+};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -106,10 +109,15 @@ pub fn restore(session: &Session, Restore { file, topology, from_tenant, inactiv
             .left("tenant", |it| &it.tenant)
             .left("topology", |it| &it.name)
             .right("revision", |it| it.revision)
-            .left("status", |it| {
-                it.reason.as_ref().map_or(it.status.to_string(), |why| format!("{}: {why}", it.status))
-            });
-        let notes = notes.iter().map(|note| format!("note: {note}"));
-        [format!("restored the backup of {backed_up_at}")].into_iter().chain(table.lines()).chain(notes).collect()
+            .left("status", |it| it.status);
+        let mut lines = vec![format!("restored the backup of {backed_up_at}")];
+        lines.extend(table.lines());
+        for topology in topologies {
+            if let Some(reason) = &topology.reason {
+                lines.extend(paragraph(&format!("{} is {}: {reason}", topology.name, topology.status)));
+            }
+        }
+        lines.extend(notes.iter().map(|note| format!("note: {note}")));
+        lines
     })
 }

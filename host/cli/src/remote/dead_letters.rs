@@ -6,7 +6,11 @@ use arashi_server::api::{
 use clap::{Args, Subcommand};
 
 use super::{Done, client::Route, session::Session};
-use crate::{exit::Exit, table::counted, terminal};
+use crate::{
+    exit::Exit,
+    table::{counted, paragraph},
+    terminal,
+};
 
 #[derive(Subcommand)]
 #[command(after_help = "\
@@ -80,7 +84,7 @@ fn describe(letter: &DeadLetterInfo) -> Vec<String> {
     let attempts = counted(letter.attempts.into(), "attempt");
     let replay = if letter.can_replay { "" } else { "; it cannot be replayed" };
     let mut lines = vec![format!("{number}  {at}  at {component}[{task}], after {attempts}{replay}")];
-    lines.push(format!("    reason: {reason}"));
+    lines.extend(paragraph(&format!("    reason: {reason}")));
     lines.push(format!("    values: {values}"));
     lines.extend(letter.origin.as_ref().map(|DeadLetterOrigin { component, partition, place }| {
         format!("    origin: {component}, {partition}{}", place.as_ref().map_or(String::new(), |at| format!(", {at}")))

@@ -52,7 +52,9 @@ pub fn show_deployed(session: &Session, deployed: &Reply<Deployed>) -> Done {
     session.show(deployed, |deployed| {
         let Deployed { name, revision, status, guarantee, .. } = deployed;
         let is_same = deployed.previous_revision == Some(*revision);
-        let mut lines = Vec::from_iter(deployed.changes.iter().map(ToString::to_string));
+        // Everything about a first revision is a change.
+        let changes = deployed.changes.iter().filter(|_| deployed.dry_run || deployed.previous_revision.is_some());
+        let mut lines = Vec::from_iter(changes.map(ToString::to_string));
         lines.extend(deployed.notes.iter().map(|note| format!("note: {note}")));
         let pause = deployed.paused_ms.map_or(String::new(), |ms| format!(", after a pause of {ms} ms"));
         lines.push(match (deployed.dry_run, is_same) {

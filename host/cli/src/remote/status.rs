@@ -6,7 +6,7 @@ use clap::Args;
 use super::{Done, client::Route, session::Session};
 use crate::{
     counts,
-    table::{Table, grouped},
+    table::{Table, grouped, paragraph},
 };
 
 const REVISIONS_IN_STATUS: usize = 5;
@@ -28,7 +28,7 @@ pub fn list(session: &Session, _: List) -> Done {
             .right("revision", |it| it.revision)
             .right("tasks", |it| it.tasks)
             .left("guarantee", |it| &it.guarantee);
-        let why = |it: &TopologySummary| it.reason.clone().or(waiting(it).next());
+        let why = |it: &TopologySummary| paragraph(&it.reason.clone().or(waiting(it).next())?).next();
         match topologies.iter().any(|it| why(it).is_some()) {
             true => table.left("why", |it| why(it).unwrap_or_default()).lines(),
             false => table.lines(),
@@ -63,6 +63,7 @@ pub fn status(session: &Session, Status { topology }: Status) -> Done {
         facts.push(format!("commits: {}", grouped(*commits)));
         facts.extend((!summary.queries.is_empty()).then(|| format!("queries: {}", summary.queries.join(", "))));
         let sections = [facts, counts::lines(components), revision_table(&revisions)];
+        let sections = sections.map(|texts| Vec::from_iter(texts.iter().flat_map(|text| paragraph(text))));
         Vec::from_iter(sections.into_iter().filter(|lines| !lines.is_empty())).join(&String::new())
     })
 }

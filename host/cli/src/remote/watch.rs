@@ -40,9 +40,14 @@ pub fn logs(session: &Session, Logs { topology, follow, component, level, limit 
         .with("level", level.as_ref().map(|level| level.get_name()))
         .with("limit", limit)
         .with("follow", follow.then_some(true));
-    print_each(session, route, follow, |LogLine { time, level, component, task, message, .. }| {
-        format!("{time} {level:5} {component}[{task}]: {}", message.trim_end())
-    })
+    print_each(
+        session,
+        route,
+        if follow { u64::MAX } else { 0 },
+        |LogLine { time, level, component, task, message, .. }| {
+            format!("{time} {level:5} {component}[{task}]: {}", message.trim_end())
+        },
+    )
 }
 
 #[derive(Args)]
@@ -76,20 +81,22 @@ pub fn tap(session: &Session, Tap { topology, component, stream, rate, limit }: 
         .with("stream", stream)
         .with("rate", rate)
         .with("limit", limit);
-    print_each(session, route, limit.is_none(), |TapRow { component, task, stream, values }| {
+    print_each(session, route, limit.unwrap_or(u64::MAX), |TapRow { component, task, stream, values }| {
         format!("{component}[{task}] {stream}: {values}")
     })
 }
 
-fn print_each<T: DeserializeOwned>(session: &Session, route: Route, is_endless: bool, line: fn(&T) -> String) -> Done {
+/// An end that comes before the `awaited` number of lines is remarked on.
+fn print_each<T: DeserializeOwned>(session: &Session, route: Route, mut awaited: u64, line: fn(&T) -> String) -> Done {
     let mut stream = session.stream(route)?;
     while let Some(reply) = stream.next_line()? {
         session.show(&reply, |value| vec![line(value)])?;
+        awaited = awaited.saturating_sub(1);
         if terminal::reader_has_left() {
             return Ok(Exit::Done);
         }
     }
-    if is_endless {
+    if awaited > 0 {
         terminal::say("the server ended the stream");
     }
     Ok(Exit::Done)

@@ -8,7 +8,7 @@ use super::{COUNT, NUMBERS, assert_has, counted, shown, typed};
 fn a_plugin_is_uploaded_only_when_the_server_lacks_it() {
     let server = Server::start();
     let first = server.deploy(NUMBERS).args(["--inactive"]).output().succeeds().says(&["uploading the plugin probes"]);
-    assert!(first.stdout.ends_with("numbers is inactive at revision 1 (at-least-once)\n"), "{first}");
+    assert_eq!(first.stdout, "numbers is inactive at revision 1 (at-least-once)\n");
     let second = server.deploy(&NUMBERS.replace("name: numbers", "name: again")).args(["--json"]).output().succeeds();
     assert_eq!((&second.json()["name"], second.stderr.as_str()), (&json!("again"), ""));
     let uploads = shown(&server, "audit").into_iter().filter(|entry| entry.contains("PUT /v1/components/"));

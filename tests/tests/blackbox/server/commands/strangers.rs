@@ -112,6 +112,17 @@ fn text_from_a_server_stays_text_on_its_own_line() {
 }
 
 #[test]
+fn a_reason_of_several_lines_is_set_off() {
+    let letter = json!({
+        "number": 1, "at": "then", "component": "a", "task": 0, "reason": "trapped\n2  forged", "attempts": 1,
+        "values": {}, "can_replay": true,
+    });
+    let stranger = Stranger::answering("200 OK", json!({ "letters": [letter] }));
+    let shown = stranger.ask(&Scratch::new(), &["dead-letters", "list", "a"]).succeeds().stdout;
+    assert_eq!(shown, "1  then  at a[0], after 1 attempt\n    reason: trapped\n    | 2  forged\n    values: {}\n");
+}
+
+#[test]
 fn a_stream_that_is_cut_off_is_a_failure() {
     let (scratch, row) = (Scratch::new(), "{\"key\":[\"a\"],\"value\":1}\n");
     let scan = ["state", "scan", "a", "b", "--json"];
