@@ -160,3 +160,13 @@ fn the_request_quota_refuses_its_tenant_alone_and_is_named() {
     assert!(limit(Value::Null)["usage"]["requests_refused"].as_u64().unwrap() > 0);
     assert!((0..20).all(|_| limited.get("/v1/whoami").status == 200));
 }
+
+#[test]
+fn a_change_is_finished_and_recorded_though_its_client_hangs_up() {
+    let server = Server::start();
+    let body = json!({ "source": { "text": ECHO } }).to_string();
+    begin_body(&server, "POST /v1/topologies", body.len()).write_all(body.as_bytes()).unwrap();
+    let entry = server.wait_for("an entry", || server.get("/v1/audit").json()["entries"].get(0).cloned());
+    assert_eq!((&entry["path"], &entry["status"]), (&json!("/v1/topologies"), &json!(200)));
+    server.wait_for_answer("echo", "a", r#"[["a"]]"#);
+}

@@ -108,7 +108,7 @@ fn cases(server: &Server, owner: &Client, hash: &str) -> Vec<Case> {
         case("GET /v1/tenant", "read", Own(200)),
         case("GET /v1/components", "read", Own(200)),
         case("GET /v1/components/{hash}", "deploy", Named),
-        case("PUT /v1/components/{hash}", "deploy", Own(201)).body(component.unwrap()),
+        case("PUT /v1/components/{hash}", "deploy", Own(200)).body(component.unwrap()),
         case("GET /v1/topologies", "read", Own(200)),
         case("POST /v1/topologies", "deploy", Own(422)).json(json!({ "source": source })),
         case("GET /v1/topologies/{topology}", "read", Named),
@@ -190,7 +190,7 @@ fn furnish(server: &Server) -> Client {
     owner.write("ledger.txt", "classified-line\n");
     owner.deploy(LEDGER).output().succeeds();
     for name in ["key", "classified-key"] {
-        assert_eq!(owner.request("PUT", &format!("/v1/secrets/{name}"), r#"{"value":"classified"}"#).status, 204);
+        assert_eq!(owner.request("PUT", &format!("/v1/secrets/{name}"), r#"{"value":"classified-value"}"#).status, 204);
     }
     owner.ok(["token", "create", "spare", "--role", "read"]);
     owner.ok(["token", "create", "classified-token", "--role", "read"]);
