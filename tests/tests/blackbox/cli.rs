@@ -42,7 +42,7 @@ fn bad_usage_exits_with_2_before_anything_runs() {
         ("run copy.yaml --set unused=1", "unused"),
         ("run copy.yaml --for 10", "unit"),
         ("run copy.yaml --rows tables", "`objects`"),
-        ("run copy.yaml --query words=a", "no `queries:`"),
+        ("run copy.yaml --query words=a", "under `queries:`"),
         ("run copy.yaml --listen 3774", "127.0.0.1:3774"),
         ("run copy.yaml --listen site.example:3774", "must be 127.0.0.1"),
         ("graph copy.yaml --format png", "mermaid, dot"),
