@@ -135,6 +135,18 @@ fn each_flood_is_held_within_the_quotas_and_leaves_nothing_behind() {
     neighbours.end();
 }
 
+/// Under a large quota, copies that are not counted outgrow the base.
+#[test]
+fn huge_keys_from_many_tasks_are_held_within_a_large_quota() {
+    let neighbours = neighbours(512, &[]);
+    neighbours.set_quota("--storage", "2GiB");
+    offend(&neighbours.rogue, "huge-keys").set("tasks", 16).output().succeeds();
+    neighbours
+        .rogue
+        .wait_for_status("huge-keys", "many dead letters", |status| status.count("next", "dead_letters") >= 500);
+    neighbours.end();
+}
+
 #[test]
 fn all_floods_at_once_are_held_within_the_quotas() {
     let neighbours = neighbours(128, &[]);
