@@ -35,10 +35,10 @@ pub fn holdings(store: &dyn Store) -> Result<BTreeMap<String, Holdings>, Fault> 
     Ok(found)
 }
 
-/// The revision that was last switched to.
-pub fn revision(store: &dyn Store) -> Result<Option<u64>, Fault> {
-    let record = store.records(&Key::new(Kind::Revision).0, None, 1)?.pop();
-    record.map(|(_, value)| decode(&value).ok_or_else(|| damaged(Kind::Revision))).transpose()
+/// The id of the last [`Switch`] that was written.
+pub fn last_switch(store: &dyn Store) -> Result<Option<u64>, Fault> {
+    let record = store.records(&Key::new(Kind::Switch).0, None, 1)?.pop();
+    record.map(|(_, value)| decode(&value).ok_or_else(|| damaged(Kind::Switch))).transpose()
 }
 
 /// Changes to the records that are not yet written.
@@ -49,12 +49,12 @@ impl Switch {
     /// What it takes to go to a revision in which some components are dropped, and then some renamed.
     pub fn new(
         store: &dyn Store,
-        revision: u64,
+        id: u64,
         drops: &BTreeSet<String>,
         renames: &BTreeMap<String, String>,
     ) -> Result<Self, Fault> {
         let (mut records, mut moved) = (Records::default(), Records::default());
-        records.put(Key::new(Kind::Revision), &revision);
+        records.put(Key::new(Kind::Switch), &id);
         if drops.is_empty() && renames.is_empty() {
             return Ok(Self(Arc::new(records.0)));
         }

@@ -28,7 +28,7 @@ pub enum Kind {
     /// The number of a dead letter that is to be replayed.
     Revival = b'a',
     /// No parts.
-    Revision = b'v',
+    Switch = b'v',
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -140,7 +140,7 @@ impl RecoveredNode {
                     batch: stored.rows,
                 });
             }
-            Kind::Meta | Kind::DeadLetter | Kind::Revival | Kind::Revision => return None,
+            Kind::Meta | Kind::DeadLetter | Kind::Revival | Kind::Switch => return None,
         }
         Some(true)
     }

@@ -6,7 +6,7 @@ use arashi_engine::Outcome;
 use arashi_model::{Body, Fault, Graph, Level, Store};
 use arashi_state::KvStore;
 use axum::http::StatusCode;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Saved, Topology,
@@ -135,15 +135,16 @@ impl Topology {
 
     /// Stops it and forgets its plan, to be loaded again.
     pub(super) async fn unplan(&self, grace: Duration) {
-        let Ok(mut held) = self.hold().await else { return };
+        let Ok(mut held) = self.if_changeable(self.seize(grace).await) else { return };
         self.stop(&mut held, grace).await;
         self.unload(&mut held, &self.record());
     }
 
     /// Says whether it drained.
     pub(super) async fn shut_down(&self, grace: Duration) -> bool {
-        let mut held = self.lock().await;
-        let Some(outcome) = self.stop(&mut held, grace).await else { return true };
+        let asked = Instant::now();
+        let mut held = self.seize(grace).await;
+        let Some(outcome) = self.stop(&mut held, grace.saturating_sub(asked.elapsed())).await else { return true };
         self.note_end(&mut held, outcome.clone()).await;
         outcome != Outcome::Aborted
     }

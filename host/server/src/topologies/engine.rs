@@ -3,12 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use arashi_engine::Outcome;
-use arashi_model::{Body, Fault, Graph, Level, Store};
+use arashi_model::{Body, Fault, Graph, Level, Store, shorten};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Topology,
-    saved::{Record, Standing},
+    saved::{MAX_REASON_BYTES, Record, Standing},
     topology::Held,
 };
 use crate::{ApiError, api::Phase};
@@ -74,7 +74,7 @@ impl Topology {
                 Ok(Ok(())) => break,
                 Ok(Err(Outcome::Halted(reason))) => return Err(reason),
                 Ok(Err(_)) => return Err("it stopped before its tasks had opened".to_owned()),
-                Err(_) if *self.kills.borrow() > 0 => return Err("it was killed".to_owned()),
+                Err(_) if *self.urgent.borrow() > 0 => return Err("it was stopped meanwhile".to_owned()),
                 Err(_) => {}
             }
             let waiting = engine.status().waiting;
@@ -96,12 +96,12 @@ impl Topology {
         let has_started = timeout(Duration::ZERO, engine.started()).await.is_ok();
         self.view.send_modify(|view| view.passing = Some(Phase::Draining));
         engine.drain();
-        let mut kills = self.kills.subscribe();
+        let mut urgent = self.urgent.subscribe();
         tokio::select! {
             biased;
             _ = engine.outcome() => {}
             () = sleep(if has_started { grace } else { Duration::ZERO }) => engine.abort(),
-            _ = kills.wait_for(|kills| *kills > 0) => engine.abort(),
+            _ = urgent.wait_for(|waiting| *waiting > 0) => engine.abort(),
         }
         let outcome = engine.outcome().await;
         if outcome == Outcome::Aborted && has_started {
@@ -130,7 +130,7 @@ impl Topology {
     pub(super) async fn note_end(&self, held: &mut Held, outcome: Outcome) {
         let halted = |reason: &str| {
             self.say(Level::Error, &format!("halted: {reason}"));
-            Standing::Halted(self.home.tenant.redact(reason))
+            Standing::Halted(shorten(self.home.tenant.redact(reason), MAX_REASON_BYTES))
         };
         let status = match outcome {
             Outcome::Finished => {

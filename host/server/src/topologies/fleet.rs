@@ -5,6 +5,7 @@ use std::{
     fs, io,
     path::Path,
     sync::Arc,
+    time::Duration,
 };
 
 use arashi_model::Level;
@@ -67,6 +68,11 @@ impl Fleet {
         self.topologies.lock().values().cloned().collect()
     }
 
+    /// Those that run, or may be about to.
+    pub(super) fn stoppable(&self) -> Vec<Arc<Topology>> {
+        self.listed().into_iter().filter(|topology| !topology.view.borrow().is_restoring).collect()
+    }
+
     pub(super) fn get(&self, name: &str) -> Result<Arc<Topology>, ApiError> {
         self.topologies.lock().get(name).filter(|topology| topology.exists()).cloned().ok_or_else(|| unknown(name))
     }
@@ -116,10 +122,7 @@ impl Fleet {
 
     pub async fn kill(&self, name: &str, request: Kill) -> Result<TopologyStatus, ApiError> {
         let (grace, topology) = (grace(request.grace_ms)?, self.get(name)?);
-        topology.kills.send_modify(|kills| *kills += 1);
-        let held = topology.hold().await;
-        topology.kills.send_modify(|kills| *kills -= 1);
-        let mut held = held?;
+        let mut held = topology.if_changeable(topology.seize(Duration::ZERO).await)?;
         let status = if request.delete_state { Standing::Deleted } else { Standing::Killed };
         topology.retire(&mut held, status, grace).await?;
         topology.say(Level::Info, "killed");
@@ -134,7 +137,7 @@ impl Fleet {
         let current = self.get(proposal.name()).ok();
         proposal.check(&self.home, current.as_deref()).await?;
         if proposal.options.dry_run {
-            return Ok(proposal.next_after(current.as_deref()).await.1);
+            return Ok(proposal.next_after(current.as_deref()).await?.1);
         }
         let (topology, mut held) = loop {
             let topology = self.entry(proposal.name());
@@ -164,6 +167,7 @@ impl Fleet {
     pub(super) async fn remove(&self, topology: &Arc<Topology>, held: &mut Held) -> Result<(), ApiError> {
         (held.is_gone, held.store) = (true, None);
         held.revision_files.set(0);
+        held.record_memory.set(0);
         let gone = topology.clone();
         let cleared = blocking(move || gone.folder.clear_away(&gone.home.tenant, &gone.name, &gone.record())).await;
         self.home.commons.logs.forget(&self.home.tenant, &topology.name);

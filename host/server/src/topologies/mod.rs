@@ -28,7 +28,7 @@ use arashi_model::{Fault, shorten};
 use arashi_state::Stores;
 use futures_util::{StreamExt, future::join_all, stream};
 use parking_lot::Mutex;
-use tokio::time::timeout;
+use tokio::{sync::Semaphore, time::timeout};
 
 use self::{
     engine::DEFAULT_GRACE,
@@ -81,7 +81,7 @@ impl Topologies {
     /// Stops them all, and leaves their status for the next start. Says whether all of them drained.
     pub async fn shutdown(&self, grace: Duration) -> bool {
         self.commons.is_closing.store(true, SeqCst);
-        let all: Vec<_> = self.fleets.lock().values().flat_map(|fleet| fleet.listed()).collect();
+        let all: Vec<_> = self.fleets.lock().values().flat_map(|fleet| fleet.stoppable()).collect();
         let stops = all.into_iter().map(|topology| tokio::spawn(async move { topology.shut_down(grace).await }));
         let stopped = timeout(grace.saturating_add(ABORT_PATIENCE), join_all(stops)).await;
         stopped.is_ok_and(|stopped| stopped.into_iter().all(|drained| drained.unwrap_or(false)))
@@ -91,8 +91,19 @@ impl Topologies {
     pub async fn restart_all(&self, tenant: &Tenant) {
         let Some(fleet) = self.find(tenant) else { return };
         fleet.home.era.fetch_add(1, SeqCst);
-        join_all(fleet.listed().iter().map(|topology| topology.unplan(DEFAULT_GRACE))).await;
-        timeout(LOAD_PATIENCE, tokio::spawn(load(fleet.listed()))).await.ok();
+        let loaders = Arc::new(Semaphore::new(LOADERS));
+        let restarts = fleet.stoppable().into_iter().map(|topology| {
+            let loaders = loaders.clone();
+            async move {
+                topology.unplan(DEFAULT_GRACE).await;
+                let loading = tokio::spawn(async move {
+                    let _turn = loaders.acquire().await;
+                    topology.load().await;
+                });
+                timeout(LOAD_PATIENCE, loading).await.ok();
+            }
+        });
+        join_all(restarts).await;
     }
 
     /// For a tenant that is being deleted. It must have no topology left.

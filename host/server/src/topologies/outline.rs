@@ -16,6 +16,8 @@ use crate::{
 };
 
 const MAX_VALUE_BYTES: usize = 200;
+/// Past so many, each further config is one entry.
+const MAX_CONFIG_KEYS: usize = 1024;
 const SHOWN_HASH_DIGITS: usize = 12;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -101,7 +103,7 @@ impl Writer<'_> {
             let edge = format!("{}:{} -> {name}", from.name, from.streams[input.stream].name);
             self.add(ChangeKind::Wiring, &edge, &grouping(input, from));
         }
-        for keyed in &node.keyed {
+        if let Some(keyed) = &node.keyed {
             for state in keyed.states.iter().filter(|state| !is_hidden(&state.name)) {
                 let expiry = state.expiry.map(|expiry| format!(", expiring after {}", format_duration(expiry)));
                 let shape = format!("{}{}", Shape::declared(keyed, state), expiry.unwrap_or_default());
@@ -111,8 +113,14 @@ impl Writer<'_> {
     }
 
     fn config(&mut self, name: &str, Described { export, .. }: &Described) {
-        for (key, value) in export.config.as_object().into_iter().flatten() {
-            self.add(ChangeKind::Config, &format!("{name}.{key}"), &self.redacted(value).to_string());
+        let written = self.outline.0.get(&ChangeKind::Config).map_or(0, BTreeMap::len);
+        match export.config.as_object().filter(|keys| written + keys.len() <= MAX_CONFIG_KEYS) {
+            Some(keys) => {
+                for (key, value) in keys {
+                    self.add(ChangeKind::Config, &format!("{name}.{key}"), &self.redacted(value).to_string());
+                }
+            }
+            None => self.add(ChangeKind::Config, name, &self.redacted(&export.config).to_string()),
         }
         if export.limits != Limits::default() {
             let (memory, time) = (ByteSize(export.limits.memory_bytes as u64), export.limits.call_time);

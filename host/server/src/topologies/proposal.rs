@@ -12,7 +12,7 @@ use super::{
     home::{Home, Planned},
     migration::{Migration, Moment},
     outline::Outline,
-    saved::{Heading, Next, Revision, Standing},
+    saved::{Heading, MAX_HEADING_BYTES, Next, Revision, Standing},
 };
 use crate::{
     ApiError,
@@ -66,7 +66,14 @@ impl Proposal {
 
     /// Checks it against the quotas and what is stored, and opens each of its bolts once.
     pub async fn check(&self, home: &Home, current: Option<&Topology>) -> Result<(), ApiError> {
-        home.claims.lock().check(self.name(), &Claim::alive(&self.heading(None)), &home.tenant.quotas())?;
+        let heading = self.heading(None);
+        if !heading.is_in_bounds() {
+            return Err(ApiError::too_large(format!(
+                "the names of its plugins, queries and rebalanced parts are over the limit of {} KiB",
+                MAX_HEADING_BYTES >> 10
+            )));
+        }
+        home.claims.lock().check(self.name(), &Claim::alive(&heading), &home.tenant.quotas())?;
         let (stores, graph, options) = (home.tenant.stores.clone(), self.planned.graph.clone(), self.options.clone());
         let store = blocking(move || {
             if !stores.exists(&graph.name)? {
@@ -91,7 +98,7 @@ impl Proposal {
     }
 
     /// The switch that it takes, and how to report that.
-    pub async fn next_after(&self, current: Option<&Topology>) -> (Next, Deployed) {
+    pub async fn next_after(&self, current: Option<&Topology>) -> Result<(Next, Deployed), ApiError> {
         let record = current.map(Topology::record).unwrap_or_default();
         let old = match current {
             // A revision whose file is damaged can still be replaced.
@@ -105,6 +112,7 @@ impl Proposal {
         let number = self.number.or(old.as_ref().is_some_and(is_same).then_some(record.revision));
         let is_inactive = self.is_inactive || (self.base.is_some() && record.status == Standing::Inactive);
         let next = Next {
+            id: getrandom::u64().map_err(|error| ApiError::internal(format!("there is no randomness: {error}")))?,
             revision: number.unwrap_or(record.revisions.last_key_value().map_or(1, |(last, _)| last + 1)),
             status: if is_inactive { Standing::Inactive } else { Standing::Active },
             is_new: number.is_none(),
@@ -128,7 +136,7 @@ impl Proposal {
             notes: self.planned.plan.notes.clone(),
             paused_ms: None,
         };
-        (next, deployed)
+        Ok((next, deployed))
     }
 }
 

@@ -15,6 +15,9 @@ use super::outline::Outline;
 use crate::{ApiError, api::TopologySource, files, tenants::Tenant};
 
 pub(super) const MAX_REVISIONS: usize = 20;
+/// These two bound a record, which is kept in memory.
+pub(super) const MAX_HEADING_BYTES: usize = 64 << 10;
+pub(super) const MAX_REASON_BYTES: usize = 4096;
 const RECORD: &str = "topology.json";
 
 /// The status that a restart brings it back to.
@@ -37,13 +40,14 @@ pub(super) enum Standing {
 pub(super) struct Record {
     pub status: Standing,
     pub revision: u64,
-    /// A switch that was begun. It has happened if the store names its revision.
+    /// A switch that was begun. It has happened if the store has its id.
     pub next: Option<Next>,
     pub revisions: BTreeMap<u64, Heading>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Next {
+    pub id: u64,
     pub revision: u64,
     pub status: Standing,
     /// Whether the revision was made for this switch.
@@ -74,7 +78,13 @@ pub(super) struct Revision {
 
 impl Revision {
     pub fn bytes(&self) -> u64 {
-        serde_json::to_vec(self).map_or(0, |json| json.len() as u64)
+        json_bytes(self) as u64
+    }
+}
+
+impl Heading {
+    pub fn is_in_bounds(&self) -> bool {
+        json_bytes(self) <= MAX_HEADING_BYTES
     }
 }
 
@@ -96,8 +106,13 @@ impl Record {
         self.revisions.values().flat_map(|heading| heading.plugins.values().cloned())
     }
 
+    pub fn own_bytes(&self) -> usize {
+        json_bytes(self)
+    }
+
+    /// With the files of its revisions.
     pub fn bytes(&self) -> u64 {
-        self.revisions.values().fold(0, |sum, heading| sum.saturating_add(heading.bytes))
+        self.revisions.values().fold(self.own_bytes() as u64, |sum, heading| sum.saturating_add(heading.bytes))
     }
 
     /// Completes or forgets the switch that was begun, and lets the oldest revisions go.
@@ -198,7 +213,7 @@ impl Folder {
     pub fn recover(&self, tenant: &Tenant, topology: &str) -> Result<Record, ApiError> {
         let mut record: Record = files::read_json(&self.0.join(RECORD))?.unwrap_or_default();
         if let Some(next) = &record.next {
-            let has_happened = admin::revision(&*tenant.stores.open(topology)?)? == Some(next.revision);
+            let has_happened = admin::last_switch(&*tenant.stores.open(topology)?)? == Some(next.id);
             record.settle(has_happened);
             self.write_record(&record)?;
             self.tidy(&record)?;
@@ -219,6 +234,10 @@ impl Folder {
         }
         Ok(self.remove()?)
     }
+}
+
+fn json_bytes(value: &impl Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |json| json.len())
 }
 
 fn revision_file(number: u64) -> String {

@@ -1,4 +1,4 @@
-//! The store as a new revision sees it. Its renames, drops and number are one commit, made once it has started and
+//! The store as a new revision sees it. Its renames, drops and id are one commit, made once it has started and
 //! before any of its own. So a revision that never starts leaves no trace, and a crash finds all of a switch or none.
 
 use std::{ops::Range, sync::Arc};
@@ -19,8 +19,8 @@ pub(super) struct Staged {
 
 impl Staged {
     /// No engine may be running. It blocks.
-    pub fn new(store: Arc<KvStore>, revision: u64, migration: Migration) -> Result<Self, Fault> {
-        let switch = Switch::new(&*store, revision, &migration.dropped_components, &migration.renamed_components)?;
+    pub fn new(store: Arc<KvStore>, id: u64, migration: Migration) -> Result<Self, Fault> {
+        let switch = Switch::new(&*store, id, &migration.dropped_components, &migration.renamed_components)?;
         store.stage(migration.edit)?;
         Ok(Self { store, unwritten: watch::Sender::new(Some(switch)) })
     }

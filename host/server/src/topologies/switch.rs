@@ -27,7 +27,7 @@ impl Topology {
             self.expect_alive()?;
         }
         self.home.check_era(&proposal.planned)?;
-        let (next, mut deployed) = proposal.next_after(Some(self)).await;
+        let (next, mut deployed) = proposal.next_after(Some(self)).await?;
         let mut record = Record { next: Some(next.clone()), ..before.clone() };
         let heading = proposal.heading(deployed.previous_revision);
         if let Some(kept) = record.revisions.get_mut(&next.revision) {
@@ -104,12 +104,12 @@ impl Topology {
         let moves_state = !(proposal.options.rename.is_empty() && proposal.options.drop.is_empty());
         self.view.send_modify(|view| view.is_loading |= moves_state);
         let graph = &proposal.planned.graph;
-        let staging = (store.clone(), graph.clone(), proposal.options.clone(), next.revision);
+        let staging = (store.clone(), graph.clone(), proposal.options.clone(), next.id);
         let staged = blocking(move || {
-            let (store, graph, options, revision) = staging;
+            let (store, graph, options, id) = staging;
             store.settle()?;
             let migration = Migration::new(&store, &graph, &options, Moment::Stopped)?;
-            Ok(Arc::new(Staged::new(store, revision, migration)?))
+            Ok(Arc::new(Staged::new(store, id, migration)?))
         });
         let (staged, refusal) = (staged.await?, |reason: String| cannot_start(self.exists(), &reason));
         if next.status == Standing::Active && !graph.nodes.is_empty() {

@@ -1,12 +1,13 @@
 //! One of a tenant's topologies, as others see it. Reading it never waits for a change.
 
 use std::{
+    pin::pin,
     sync::{Arc, atomic::Ordering::SeqCst},
     time::Duration,
 };
 
 use arashi_engine::{Environment, Status};
-use arashi_model::{Body, Graph, Level, LogOutlet, Store};
+use arashi_model::{Body, Charge, Graph, Level, LogOutlet, Store};
 use arashi_state::{KvStore, StorageCharge};
 use tokio::{
     sync::{Mutex, OwnedMutexGuard, watch},
@@ -34,8 +35,8 @@ pub struct Topology {
     pub(super) folder: Folder,
     pub(super) log: Arc<dyn LogOutlet>,
     pub(super) view: watch::Sender<View>,
-    /// How many kills are waiting, which cuts short whatever else is waiting for the engine.
-    pub(super) kills: watch::Sender<usize>,
+    /// How many changes are waiting that cut short any drain or start before them.
+    pub(super) urgent: watch::Sender<usize>,
     held: Arc<Mutex<Held>>,
 }
 
@@ -47,6 +48,8 @@ pub(super) struct View {
     pub queries: Option<Queries>,
     /// Whether queries should wait, because what answers them is about to be replaced.
     pub is_loading: bool,
+    /// A restore has its turn for as long as its upload takes. Nothing of it runs until then.
+    pub is_restoring: bool,
     /// What it is going through, in place of the record's status.
     pub passing: Option<Phase>,
     /// Why it could not be loaded or started. A restart tries again.
@@ -61,6 +64,7 @@ pub(super) struct Held {
     pub runs: u64,
     pub store: Option<Arc<KvStore>>,
     pub revision_files: StorageCharge,
+    pub record_memory: Charge,
     /// It has been taken off its tenant's list.
     pub is_gone: bool,
 }
@@ -70,13 +74,16 @@ impl Topology {
         let tenant = &home.tenant;
         let mut revision_files = StorageCharge::new(tenant.storage.clone());
         revision_files.set(record.bytes());
-        let held = Held { graph: None, running: None, runs: 0, store: None, revision_files, is_gone: false };
+        let mut record_memory = Charge::new(tenant.memory.clone());
+        record_memory.set(record.own_bytes());
+        let held =
+            Held { graph: None, running: None, runs: 0, store: None, revision_files, record_memory, is_gone: false };
         let passing = (record.status == Standing::Active).then_some(Phase::Starting);
         Self {
             folder: Folder::new(tenant, &name),
             log: home.commons.logs.outlet(tenant, &name),
             view: watch::Sender::new(View { is_loading: record.is_alive(), passing, record, ..View::default() }),
-            kills: watch::Sender::new(0),
+            urgent: watch::Sender::new(0),
             held: Arc::new(Mutex::new(held)),
             name,
             home,
@@ -178,9 +185,24 @@ impl Topology {
         self.held.clone().try_lock_owned().ok().filter(|held| !held.is_gone)
     }
 
+    /// As `lock`, but once its patience is over, the changes before it get no more time for drains and starts.
+    pub(super) async fn seize(&self, patience: Duration) -> OwnedMutexGuard<Held> {
+        let mut turn = pin!(self.lock());
+        if let Ok(held) = timeout(patience, &mut turn).await {
+            return held;
+        }
+        self.urgent.send_modify(|waiting| *waiting += 1);
+        let held = turn.await;
+        self.urgent.send_modify(|waiting| *waiting -= 1);
+        held
+    }
+
     /// Waits for its turn to make a change.
     pub(super) async fn hold(&self) -> Result<OwnedMutexGuard<Held>, ApiError> {
-        let held = self.lock().await;
+        self.if_changeable(self.lock().await)
+    }
+
+    pub(super) fn if_changeable(&self, held: OwnedMutexGuard<Held>) -> Result<OwnedMutexGuard<Held>, ApiError> {
         if self.home.commons.is_closing.load(SeqCst) {
             return Err(ApiError::unavailable("the server is shutting down"));
         }
@@ -208,6 +230,7 @@ impl Topology {
     /// Shows a record to others, and makes its claims the topology's.
     pub(super) fn publish(&self, held: &mut Held, record: Record) {
         held.revision_files.set(record.bytes());
+        held.record_memory.set(record.own_bytes());
         self.home.claims.lock().set(&self.name, Claim::of(&record));
         self.view.send_modify(|view| view.record = record);
     }

@@ -109,3 +109,18 @@ fn a_topology_whose_grant_is_taken_away_halts_and_says_so() {
     client.ok(["activate", "digits"]);
     wait_for_count(&client, 100);
 }
+
+#[test]
+fn a_switch_to_the_same_revision_that_was_never_committed_has_not_happened() {
+    let server = Server::start();
+    let client = server.tenant("a", &[]);
+    deploy(&client, DIGITS, 100).output().succeeds();
+    server.kill();
+    let path = "server/tenants/a/topologies/digits/topology.json";
+    let begun = r#""next": { "id": 1, "revision": 1, "status": "inactive", "is_new": false }"#;
+    let record = server.dir().read(path).replace(r#""next": null"#, begun);
+    assert!(record.contains(begun));
+    server.dir().write(path, record);
+    server.start_again();
+    client.wait_until_it_is("digits", "active");
+}

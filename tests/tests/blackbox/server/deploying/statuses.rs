@@ -132,3 +132,15 @@ bolts:
     assert_eq!(client.json(["kill", "spinner", "--grace", "100ms"])["status"], "killed");
     assert!(client.ok(["logs", "spinner"]).contains("stopped before it had drained"));
 }
+
+#[test]
+fn a_long_drain_does_not_keep_a_grant_in_use() {
+    let server = Server::start();
+    let client = server.tenant("a", &[]);
+    deploy_sleeper(&client, "1m");
+    let deactivating = client.arashi(["deactivate", "sleeper", "--grace", "10m"]).spawn();
+    client.wait_until_it_is("sleeper", "draining");
+    server.arashi(["tenant", "update", "a", "--revoke"]).args([server.path("a")]).output().succeeds();
+    assert_eq!(client.status("sleeper")["status"], "inactive");
+    deactivating.wait().succeeds();
+}

@@ -169,3 +169,37 @@ fn a_restore_that_is_interrupted_is_undone() {
     new.crash_and_restart();
     assert_eq!(listed(&new.in_tenant("acme")), ["one finished", "two finished"]);
 }
+
+#[test]
+fn a_topologys_record_cannot_bring_in_more_than_a_deploy_could() {
+    let server = Server::start();
+    let (files, other) = (unpack(&backup_of_two(&server, &[])), server.tenant("o", &[]));
+    let restore_with = |pointer: &str, value: serde_json::Value| {
+        let mut files = files.clone();
+        let mut saved: serde_json::Value = serde_json::from_slice(&files[3].1).unwrap();
+        *saved.pointer_mut(pointer).unwrap() = value;
+        files[3].1 = saved.to_string().into_bytes();
+        other.post("/v1/restore", pack(&files))
+    };
+    let long = "z".repeat(1 << 20);
+    assert_answer(&restore_with("/record/revisions/1/guarantee", json!(long)), 400, "damaged");
+    assert_has_nothing(&server, "o");
+    assert_eq!(restore_with("/record/status", json!({ "halted": long })).status, 200);
+    assert!(other.status("one")["reason"].as_str().unwrap().len() < 5000);
+}
+
+#[test]
+fn a_restore_that_stalls_does_not_hold_up_the_loss_of_a_grant() {
+    let server = Server::start();
+    let (archive, other) = (backup_of_two(&server, &[]), server.tenant("o", &[]));
+    let (sent, rest) = archive.split_at(find(&archive, "end.json"));
+    let mut restoring = wire::begin_body(&other, "POST /v1/restore", archive.len());
+    restoring.write_all(sent).unwrap();
+    let placed = server.path(format!("{}/tenants/o/topologies/one/revision-1.json", Server::DATA_DIR));
+    server.wait_until("the restore to be under way", || placed.exists());
+
+    server.arashi(["tenant", "update", "o", "--revoke"]).args([server.path("o")]).output().succeeds();
+    // Had that waited for the restore, the server would have given up on it by now.
+    restoring.write_all(rest).unwrap();
+    assert_eq!(wire::status(&mut restoring), 200);
+}
