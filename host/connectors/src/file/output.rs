@@ -53,8 +53,11 @@ pub struct OutputFile {
     path: PathBuf,
     file: OpenFile,
     identity: Identity,
-    /// Covers the whole file.
+    /// Covers the whole file, once it has been cut.
     trail: Trail,
+    /// The cut waits for the first write or sync, so a topology that opens the sink and then fails to start
+    /// leaves the file as it was.
+    needs_cut: bool,
     log: Arc<Log>,
 }
 
@@ -69,15 +72,14 @@ impl OutputFile {
             return Err(failed(io::Error::other("another sink is writing it; give each sink a file of its own")));
         }
         let metadata = file.metadata().map_err(failed)?;
-        let mut output = Self { path, file, identity: Identity::of(&metadata), trail: Trail::default(), log };
+        let mut output =
+            Self { path, file, identity: Identity::of(&metadata), trail: Trail::default(), needs_cut: false, log };
         let keep_bytes = match stored {
             Some(position) => output.bytes_to_keep(&position, metadata.len())?,
             None if mode == Mode::Overwrite => 0,
             None => metadata.len(),
         };
-        if keep_bytes < metadata.len() {
-            output.file.set_len(keep_bytes).map_err(|error| output.failed(&error))?;
-        }
+        output.needs_cut = keep_bytes < metadata.len();
         output.trail = Trail::read(&output.file, keep_bytes).map_err(|error| output.failed(&error))?;
         Ok(output)
     }
@@ -108,6 +110,7 @@ impl OutputFile {
 
     /// Appends all of `lines`, or nothing.
     pub fn append(&mut self, mut lines: Vec<u8>) -> Result<(), Fault> {
+        self.cut()?;
         self.notice_changes()?;
         if self.trail.ends_mid_line() {
             lines.insert(0, b'\n');
@@ -119,6 +122,14 @@ impl OutputFile {
             return Err(self.failed(&error));
         }
         self.trail.extend(&lines);
+        Ok(())
+    }
+
+    fn cut(&mut self) -> Result<(), Fault> {
+        if self.needs_cut {
+            self.file.set_len(self.trail.bytes()).map_err(|error| self.failed(&error))?;
+            self.needs_cut = false;
+        }
         Ok(())
     }
 
@@ -135,7 +146,8 @@ impl OutputFile {
     }
 
     /// Makes the file durable, and gives its position.
-    pub fn sync(&self) -> Result<Vec<u8>, Fault> {
+    pub fn sync(&mut self) -> Result<Vec<u8>, Fault> {
+        self.cut()?;
         // Never tried again: after a failed sync the kernel may drop the pages, and report the next as a success.
         self.file.sync_data().map_err(|error| Fault::fatal(format!("cannot sync {}: {error}", self.path.display())))?;
         Ok(position::encode(&Position { mark: self.trail.mark(), identity: self.identity }))

@@ -59,10 +59,20 @@ async fn each_row_is_written_once_whenever_it_crashes() {
             }
             append(&path, &"half a ro"[..random.usize(..9)]);
         }
-        Writing::lines(&path, position.as_deref()).await.unwrap();
+        Writing::lines(&path, position.as_deref()).await.unwrap().flush().await;
         let rows: String = (0..100).map(|row| format!("row {row}\n")).collect();
         assert_eq!(contents(&path), format!("{kept}{rows}"));
     }
+}
+
+#[tokio::test]
+async fn opening_alone_overwrites_nothing() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "earlier\n").unwrap();
+    let mut sink = Writing::open(file.path(), json!({"mode": "overwrite"}), None).await.unwrap();
+    assert_eq!(contents(file.path()), "earlier\n");
+    sink.flush().await;
+    assert_eq!(contents(file.path()), "");
 }
 
 #[tokio::test]
