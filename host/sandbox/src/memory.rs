@@ -22,6 +22,8 @@ const MAX_MEMORIES: usize = 8;
 const INSTANCE_BYTES: usize = 128 << 10;
 /// However small, a memory takes address space and mappings, which a quota must also run out of.
 const LEAST_BYTES_PER_MEMORY: usize = 1 << 20;
+/// A table grows by doubling on the heap, where its old copy stays for a while.
+const TABLE_ENTRY_BYTES: usize = 3 * size_of::<usize>();
 /// With the stack of its instance.
 const MAPPINGS_PER_MEMORY: usize = 8;
 const USUAL_MAX_MAPPINGS: usize = 65_530;
@@ -100,7 +102,7 @@ impl ResourceLimiter for MemoryLimit {
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
-        let bytes = desired.saturating_sub(current).saturating_mul(size_of::<usize>());
+        let bytes = desired.saturating_sub(current).saturating_mul(TABLE_ENTRY_BYTES);
         self.charge(current, bytes, maximum.is_none_or(|maximum| desired <= maximum))
     }
 
@@ -134,8 +136,9 @@ mod tests {
         assert!(limit.memory_growing(0, 16 << 20, None).unwrap());
         assert!(!limit.memory_growing(0, 8 << 20, Some(1 << 20)).unwrap());
         assert!(limit.memory_growing(0, 8 << 20, None).unwrap());
-        assert!(limit.table_growing(0, 1 << 20, None).unwrap());
-        let error = limit.table_growing(1 << 20, (1 << 20) + 1, None).unwrap_err();
+        let entries = (8 << 20) / TABLE_ENTRY_BYTES;
+        assert!(limit.table_growing(0, entries, None).unwrap());
+        let error = limit.table_growing(entries, entries + 1, None).unwrap_err();
         assert!(error.to_string().contains("memory limit of 32 MiB"), "{error}");
     }
 

@@ -8,6 +8,7 @@ use std::{
 
 use arashi_model::{Charge, Fault, FaultKind, MemoryBudget, shorten};
 use parking_lot::Mutex;
+use wasmparser::{Parser, Payload};
 use wasmtime::{Config, Engine, component::Linker};
 
 use crate::{
@@ -22,6 +23,7 @@ use crate::{
 
 pub const MAX_COMPONENT_BYTES: usize = 128 << 20;
 const MAX_CODE_BYTES: usize = 256 << 20;
+const MAX_DEPTH: usize = 100;
 
 /// Its message follows one that names the plugin.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +34,8 @@ pub enum LoadError {
     NotWasm,
     #[error("it is a core WebAssembly module, not a component; make one with `arashi build`")]
     CoreModule,
+    #[error("it has components nested more than {MAX_DEPTH} deep")]
+    TooDeep,
     #[error("it is not a valid WebAssembly component: {0}")]
     Invalid(String),
     #[error("it is not an Arashi plugin: it does not export the interface `{}`; {exports}", wit::interface("catalog"))]
@@ -121,6 +125,7 @@ impl Sandbox {
         match bytes {
             _ if bytes.len() > MAX_COMPONENT_BYTES => return Err(LoadError::TooLarge),
             [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => return Err(LoadError::CoreModule),
+            [0, b'a', b's', b'm', ..] if is_too_deep(bytes) => return Err(LoadError::TooDeep),
             [0, b'a', b's', b'm', ..] => {}
             _ => return Err(LoadError::NotWasm),
         }
@@ -144,6 +149,19 @@ impl Sandbox {
         let linked = self.linker.instantiate_pre(component).map_err(|error| LoadError::Imports(explain(&error)))?;
         Ok(Code::new(linked, self.ticker.clone(), *bookkeeping_bytes))
     }
+}
+
+/// The compiler's memory grows with the square of the depth. What does not parse is left for it to explain.
+fn is_too_deep(wasm: &[u8]) -> bool {
+    let mut depth = 0;
+    Parser::new(0).parse_all(wasm).map_while(Result::ok).any(|payload| {
+        match payload {
+            Payload::Version { .. } => depth += 1,
+            Payload::End(_) => depth -= 1,
+            _ => {}
+        }
+        depth > MAX_DEPTH
+    })
 }
 
 fn plugin(name: &str, code: Arc<Code>, allowance: &Allowance) -> Result<Plugin, LoadError> {

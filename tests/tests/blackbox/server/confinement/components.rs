@@ -60,7 +60,7 @@ fn a_bad_upload_is_refused_and_leaves_nothing() {
     assert_refused(upload(&tenant, MODULE), 422, "core WebAssembly module");
     assert_refused(upload(&tenant, COMPONENT), 422, "not an Arashi plugin");
     let nested = (0..2000).fold(COMPONENT.to_vec(), |inner, _| [COMPONENT, &section(4, &inner)].concat());
-    assert_refused(upload(&tenant, &nested), 422, "refused");
+    assert_refused(upload(&tenant, &nested), 422, "nested more than 100 deep");
 
     tenant.write("large.wasm", vec![0; 2 << 20]);
     let large = OFFENDER.replace("${fixtures}/hostile", "large.wasm");
