@@ -45,6 +45,16 @@ impl CpuAccount {
         });
     }
 
+    /// For work outside the cores, which is charged afterwards: waits until what it owes now is paid.
+    /// Later debts are not waited for, or tasks that use all of the quota would hold that work back for ever.
+    pub async fn catch_up(&self) {
+        let Some(owed_until) = self.held_until() else { return };
+        // In naps, as the limit may be changed.
+        while let Some(until) = self.held_until().map(|at| at.min(owed_until)).filter(|&at| at > Instant::now()) {
+            tokio::time::sleep(BURST.min(until.saturating_duration_since(Instant::now()))).await;
+        }
+    }
+
     /// When it may run again, if it may not now.
     pub(super) fn held_until(&self) -> Option<Instant> {
         self.0.lock().paid_up_at.filter(|&at| at > Instant::now())

@@ -1,11 +1,12 @@
 //! Plans a tenant's topology, with its components, grants and secrets and within its quotas.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use arashi_connectors::{Access, Grants};
 use arashi_model::{Fault, shorten};
 use arashi_plan::{Document, Plan, Report};
 use arashi_sandbox::{Allowance, LoadError, Plugin};
+use rustix::time::{ClockId, clock_gettime};
 
 use super::{Components, compiler::Unusable};
 use crate::{Plugins, api::FolderAccess, tenants::Tenant};
@@ -27,7 +28,6 @@ impl Components {
     ) -> Result<(Plan, Plugins), Unplanned> {
         let allowance = Arc::new(Allowance::new(tenant.memory.clone()));
         let planned = self.plan_within(tenant, document, hashes, &allowance).await;
-        tenant.cpu.charge(allowance.spent());
         planned.map_err(Unplanned::Unavailable)?.map_err(Unplanned::Report)
     }
 
@@ -56,7 +56,7 @@ impl Components {
             (_, Some(fault)) => Err(fault.clone()),
             (plan, None) => Ok(plan.map(|plan| (plan, plugins))),
         };
-        self.in_turn(tenant, check).await?
+        self.in_turn(tenant, allowance, check).await?
     }
 
     fn grants(&self, tenant: &Tenant) -> Grants {
@@ -80,14 +80,14 @@ impl Components {
             || format!("the server has no component {}; deploy the plugin again", shorten(hash.to_owned(), 64));
         let path = self.path(tenant, hash).ok_or_else(|| Unusable::Refused(missing()))?;
         let load = || {
-            let (sandbox, allowance) = (self.sandbox.clone(), allowance.clone());
+            let (sandbox, shared) = (self.sandbox.clone(), allowance.clone());
             let (name, hash) = (name.to_owned(), hash.to_owned());
-            self.in_turn(tenant, move || sandbox.load_precompiled(&name, &hash, &allowance))
+            self.in_turn(tenant, allowance, move || sandbox.load_precompiled(&name, &hash, &shared))
         };
         let mut loaded = load().await?;
         if let Err(LoadError::NotCompiled) = loaded {
             let (holding, owned_hash) = (self.holding(tenant), hash.to_owned());
-            let is_whole = self.in_turn(tenant, move || holding.shelf.verify(&owned_hash)).await?;
+            let is_whole = self.in_turn(tenant, allowance, move || holding.shelf.verify(&owned_hash)).await?;
             if !is_whole.map_err(|error| Fault::unavailable(format!("the server cannot read a component: {error}")))? {
                 return Err(Unusable::Refused(format!("its file was damaged, so {}", missing())));
             }
@@ -106,21 +106,26 @@ impl Components {
         if self.sandbox.is_precompiled(hash) {
             return Ok(());
         }
-        let _turn = self.compiling.take(&self.holding(tenant).compiling).await;
+        let _turn = self.compiling.take(&self.holding(tenant).compiling, &tenant.cpu).await;
         // Whoever was ahead may have had the same one.
         if self.sandbox.is_precompiled(hash) { Ok(()) } else { self.compiler.compile(file, &tenant.cpu).await }
     }
 
-    /// For work that blocks, and may run a plugin.
+    /// For work that blocks, and may run a plugin within `allowance`. The tenant pays for both.
     async fn in_turn<T: Send + 'static>(
         &self,
         tenant: &Tenant,
+        allowance: &Arc<Allowance>,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Fault> {
-        let turn = self.planning.take(&self.holding(tenant).planning).await;
+        let turn = self.planning.take(&self.holding(tenant).planning, &tenant.cpu).await;
+        let (account, allowance) = (tenant.cpu.clone(), allowance.clone());
+        let spent =
+            move || allowance.spent() + Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
         let done = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
-            work()
+            let (_turn, before, done) = (turn, spent(), work());
+            account.charge(spent().saturating_sub(before));
+            done
         });
         done.await.map_err(|error| Fault::unavailable(format!("planning was cut short: {error}")))
     }

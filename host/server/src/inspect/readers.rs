@@ -32,7 +32,9 @@ impl Readers {
             cpu.charge(began.elapsed());
             result
         };
-        self.read_unmetered(tenant, metered).await
+        let turn = self.turns_of(tenant).acquire_owned().await;
+        tenant.cpu.catch_up().await;
+        holding(turn, metered).await
     }
 
     /// For a backup, which must not use up the CPU quota that the topologies run on.
@@ -41,13 +43,7 @@ impl Readers {
         tenant: &Tenant,
         read: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
     ) -> Result<T, ApiError> {
-        let turn = self.turns_of(tenant).acquire_owned().await;
-        // The thread has the turn, because it goes on even if the client hangs up.
-        blocking(move || {
-            let _turn = turn;
-            read()
-        })
-        .await
+        holding(self.turns_of(tenant).acquire_owned().await, read).await
     }
 
     fn turns_of(&self, tenant: &Tenant) -> Arc<Semaphore> {
@@ -59,4 +55,16 @@ impl Readers {
             turns
         })
     }
+}
+
+/// The thread has the turn, because it goes on even if the client hangs up.
+async fn holding<T: Send + 'static>(
+    turn: impl Send + 'static,
+    read: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
+) -> Result<T, ApiError> {
+    blocking(move || {
+        let _turn = turn;
+        read()
+    })
+    .await
 }
