@@ -186,7 +186,7 @@ const AN_HOUR_IN_MICROS: u64 = 3_600_000_000;
 #[test]
 fn more_spinners_than_cores_stall_neither_status_nor_a_healthy_branch_nor_a_stop() {
     let dir = Scratch::new();
-    let command = dir.run(SPINNERS).set("spinners", spinners()).set("call-time", "1h");
+    let command = dir.run(SPINNERS).set("spinners", spinners()).set("call-time", "10m");
     let run = command.args(["--grace", "100ms"]).listen().spawn();
     run.wait_for_count("booms", "emitted", 1);
     for sent in 1..=3 {
@@ -200,7 +200,7 @@ fn more_spinners_than_cores_stall_neither_status_nor_a_healthy_branch_nor_a_stop
 #[test]
 fn a_bolt_that_spins_as_it_opens_stalls_neither_status_nor_a_stop() {
     let dir = Scratch::new();
-    let command = dir.run(SPINNERS).set("spinners", 1).set("call-time", "1h").set("open-micros", AN_HOUR_IN_MICROS);
+    let command = dir.run(SPINNERS).set("spinners", 1).set("call-time", "10m").set("open-micros", AN_HOUR_IN_MICROS);
     let run = command.args(["--grace", "100ms"]).listen().spawn();
     assert_eq!(run.status().count("starter", "executed"), 0);
     assert_eq!(run.stop(Signal::TERM).exits(1).summary()["outcome"], "aborted");
