@@ -40,7 +40,7 @@ impl From<ApiError> for DrpcError {
     }
 }
 
-/// The response has no body yet. It carries the error, to be redacted and then written by [`write`].
+/// The response has no body yet. It carries the error, to be written by [`write`].
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let mut response = self.status().into_response();

@@ -9,6 +9,7 @@ use super::{Feed, redact::redact_json};
 use crate::{
     ApiError,
     api::{Phase, TapFilter, TapRow},
+    files::blocking,
     tenants::Tenant,
     topologies::Topology,
 };
@@ -42,7 +43,9 @@ impl Tap {
         for _ in 0..self.filter.limit.unwrap_or(u64::MAX) {
             let Some(line) = self.next().await? else { break };
             let row: TapRow = serde_json::from_str(&line).map_err(anyhow::Error::from)?;
-            feed.send_lines(vec![TapRow { values: redact_json(&self.tenant, row.values.get()), ..row }]).await?;
+            let tenant = self.tenant.clone();
+            let row = blocking(move || Ok(TapRow { values: redact_json(&tenant, row.values.get()), ..row })).await?;
+            feed.send_lines(vec![row]).await?;
         }
         Ok(())
     }

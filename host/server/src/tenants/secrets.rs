@@ -1,9 +1,6 @@
 //! A tenant's secrets, and keeping them out of what is logged or returned.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    ops::Range,
-};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,8 +10,6 @@ use crate::{ApiError, api::SecretInfo, timestamp};
 const MAX_SECRETS: usize = 128;
 const MAX_SECRET_BYTES: usize = 16 << 10;
 const MASK: &str = "[secret]";
-/// Less of a secret than this, before the mark of a text that was cut, is taken for chance.
-const MIN_PART_BYTES: usize = 4;
 
 pub(super) type Secrets = BTreeMap<String, StoredSecret>;
 
@@ -62,7 +57,8 @@ impl Tenant {
         self.secrets.change(|secrets| secrets.remove(name).map(|old| self.retire(old.value)).ok_or_else(unknown)).await
     }
 
-    /// The text with the values of the tenant's secrets masked.
+    /// The text with the values of the tenant's secrets masked. It is not for what a request itself said: masking
+    /// that would confirm a guess.
     pub fn redact(&self, text: &str) -> String {
         let (secrets, retired) = (self.secrets.get(), self.retired.read());
         redact(text, secrets.values().map(|secret| &secret.value).chain(retired.iter()))
@@ -78,28 +74,26 @@ impl Tenant {
     }
 }
 
+/// Only whole values are masked. Masking a part would let whoever can have a text echoed guess a byte at a time.
 fn redact<'a>(text: &str, values: impl IntoIterator<Item = &'a String>) -> String {
-    let mut hidden = Vec::new();
-    for value in values {
-        // A message may quote a value without the line break that its file ended in.
-        let value = Some(value.trim()).filter(|value| !value.is_empty()).unwrap_or(value);
-        hidden.extend(cut_short(text, value));
-        if value.len() <= text.len() {
-            for spelling in spellings(value) {
-                hidden.extend(text.match_indices(&spelling).map(|(at, found)| at..at + found.len()));
-            }
-        }
-    }
+    // A message may quote a value without the line break that its file ended in.
+    let values = values.into_iter().map(|value| Some(value.trim()).filter(|it| !it.is_empty()).unwrap_or(value));
+    let values: BTreeSet<_> = values.filter(|value| value.len() <= text.len()).collect();
     // All are found before any is masked, so that of two that overlap no part is left.
-    hidden.sort_unstable_by_key(|range| range.start);
-    let (mut shown, mut end) = (String::with_capacity(text.len()), 0);
-    for range in hidden {
-        if range.start > end || end == 0 {
-            shown.extend([&text[end..range.start], MASK]);
+    let mut is_hidden = Vec::new();
+    for spelling in values.into_iter().flat_map(spellings) {
+        for (at, found) in text.match_indices(&spelling) {
+            is_hidden.resize(text.len(), false);
+            is_hidden[at..at + found.len()].fill(true);
         }
-        end = end.max(range.end);
     }
-    shown + &text[end..]
+    let (mut shown, mut rest) = (String::with_capacity(text.len()), text);
+    for run in is_hidden.chunk_by(bool::eq) {
+        let part;
+        (part, rest) = rest.split_at(run.len());
+        shown += if run[0] { MASK } else { part };
+    }
+    shown + rest
 }
 
 /// As it is, and as JSON and Rust's `{:?}` quote it.
@@ -113,18 +107,10 @@ fn spellings(value: &str) -> Vec<String> {
     spellings
 }
 
-/// Where a text that was shortened ends in the start of a value.
-fn cut_short(text: &str, value: &str) -> Option<Range<usize>> {
-    let end = text.rfind('…')?;
-    let from = text.ceil_char_boundary(end.saturating_sub(value.len()));
-    let start = from + text[from..end].find(&value[..value.ceil_char_boundary(MIN_PART_BYTES)])?;
-    value.starts_with(&text[start..end]).then_some(start..end)
-}
-
 #[cfg(test)]
 mod tests {
     #[test]
-    fn no_part_of_a_secret_is_left() {
+    fn whole_secrets_are_masked_however_they_are_quoted() {
         let values = ["hunter2", "2hunt", "say \"嵐\"", "from-a-file\n"].map(String::from);
         for (text, shown) in [
             ("nothing here…", "nothing here…"),
@@ -132,7 +118,7 @@ mod tests {
             ("a hunter2hunt b", "a [secret] b"),
             (r#"{"key":"say \"嵐\""}"#, r#"{"key":"[secret]"}"#),
             ("`from-a-file` is wrong", "`[secret]` is wrong"),
-            ("嵐 the key is hunte…", "嵐 the key is [secret]…"),
+            ("嵐 a guess: hunte…", "嵐 a guess: hunte…"),
         ] {
             assert_eq!(super::redact(text, &values), shown);
         }

@@ -1,4 +1,4 @@
-//! Tenants, their tokens and secrets, and the audit log.
+//! Tenants, their tokens, and the audit log.
 
 use std::{fs, io::Write, os::unix::fs::PermissionsExt, path::Path};
 
@@ -13,12 +13,12 @@ fn change(server: &Server, tenant: &str, change: Value) -> Answer {
     server.request("PATCH", &format!("/v1/tenants/{tenant}"), change.to_string())
 }
 
-fn set_secret(client: &Client, name: &str, value: &str) -> Answer {
+pub fn set_secret(client: &Client, name: &str, value: &str) -> Answer {
     client.request("PUT", &format!("/v1/secrets/{name}"), json!({ "value": value }).to_string())
 }
 
 /// The names of the files under a folder that hold a text.
-fn files_holding(folder: &Path, text: &str) -> Vec<String> {
+pub fn files_holding(folder: &Path, text: &str) -> Vec<String> {
     let holding = |path: &Path| match fs::read(path) {
         Ok(bytes) if String::from_utf8_lossy(&bytes).contains(text) => {
             assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600, "{}", path.display());
@@ -182,45 +182,6 @@ fn revoking_a_token_ends_what_it_had_begun() {
 }
 
 #[test]
-fn a_secret_reaches_its_plugin_and_is_shown_nowhere() {
-    const VALUE: &str = "tr0ub4dor-and-3";
-    let yaml = r#"
-name: careless
-plugins: { faulty: "${plugins}/faulty" }
-max-attempts: 1
-spouts: { lines: { use: file, config: { path: in.txt } } }
-bolts:
-  check: { use: faulty/misbehave, config: { when: "${secret:key}", action: ACTION }, inputs: [{ from: lines }] }
-"#;
-    let server = Server::start_with(|serve| serve.args(["--log", "debug"]));
-    let tenant = server.tenant("acme", &[]);
-    tenant.write("in.txt", format!("other\n{VALUE}\n"));
-    assert_eq!(set_secret(&tenant, "key", VALUE).status, 204);
-    assert_answer(&set_secret(&tenant, "key", ""), 400, "empty");
-    assert_answer(&set_secret(&tenant, "key", &"x".repeat(20_000)), 413, "16 KiB");
-    let mut shown = vec![tenant.request("PUT", "/v1/secrets/other", r#""tr0ub4dor-not-yet-set""#).body];
-
-    let refused = tenant.deploy(&yaml.replace("ACTION", "\"${secret:key}\"")).output();
-    assert!(refused.stderr.contains("unknown variant"), "{refused}");
-    shown.push(refused.to_string());
-    assert_eq!(files_holding(&server.path(Server::DATA_DIR), VALUE), ["secrets.json"]);
-
-    tenant.deploy(&yaml.replace("ACTION", "panic")).output().succeeds();
-    assert_eq!(tenant.wait_until_it_is("careless", "finished").count("check", "dead_letters"), 1);
-    let about = ["", "/revisions", "/logs", "/dead-letters"].map(|path| format!("topologies/careless{path}"));
-    for path in about.iter().map(String::as_str).chain(["secrets", "audit", "tenant", "topologies"]) {
-        let answer = tenant.get(&format!("/v1/{path}"));
-        assert_eq!(answer.status, 200);
-        shown.push(answer.body);
-    }
-    assert!(tenant.get("/v1/topologies/careless/dead-letters").body.contains("[secret]"));
-    shown.push(server.stop(Signal::TERM).stderr);
-    for text in shown {
-        assert!(!text.contains("tr0ub4dor"), "{text}");
-    }
-}
-
-#[test]
 fn the_audit_log_has_each_change_and_who_made_it() {
     let server = Server::start();
     server.post("/v1/tenants", r#"{"name":"acme"}"#);
@@ -251,4 +212,7 @@ fn the_audit_log_has_each_change_and_who_made_it() {
     assert_eq!(read(&server, ""), [expected[0], "2 admin.token PATCH /v1/tenants/acme 200"]);
     let last = &ann.get("/v1/audit?limit=1").json()["entries"][0];
     assert!(last["from"] == "127.0.0.1" && last["detail"].as_str().unwrap().contains(r#""tasks":3"#), "{last}");
+    server
+        .process()
+        .wait_for_log(r#"tenant=acme token=admin.token from=127.0.0.1 status=200 detail={"quotas":{"tasks":3}"#);
 }

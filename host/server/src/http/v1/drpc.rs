@@ -4,7 +4,7 @@ use axum::{Router, body::Body, extract::State, response::Response, routing::get}
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{Caller, role};
-use crate::{ApiError, App, http::drpc::Question};
+use crate::{ApiError, App, QueryError, http::drpc::Question, tenants::Tenant};
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     // OpenAPI cannot say that the arguments may hold slashes, so their route is described apart.
@@ -37,8 +37,7 @@ async fn query_by_url(
     State(app): State<App>,
     question: Question,
 ) -> Result<Response, ApiError> {
-    let query = app.topologies.query(&caller.tenant, &question.name).await?;
-    question.ask(&query, None).await
+    ask(&app, &caller.tenant, question, None).await
 }
 
 /// Runs a query on the body.
@@ -55,6 +54,15 @@ async fn query_by_body(
     question: Question,
     body: Body,
 ) -> Result<Response, ApiError> {
-    let query = app.topologies.query(&caller.tenant, &question.name).await?;
-    question.ask(&query, Some(body)).await
+    ask(&app, &caller.tenant, question, Some(body)).await
+}
+
+async fn ask(app: &App, tenant: &Tenant, question: Question, body: Option<Body>) -> Result<Response, ApiError> {
+    let answer = match app.topologies.query(tenant, &question.name).await {
+        Ok(query) => question.ask(&query, body).await,
+        // It only repeats the request.
+        Err(unknown @ QueryError::Unknown { .. }) => return Err(unknown.into()),
+        Err(error) => Err(error.into()),
+    };
+    answer.map_err(|error| error.map_texts(|text| tenant.redact(text)))
 }

@@ -1,4 +1,4 @@
-//! What every request with a token goes through: authentication, the tenant's limits, the audit log and redaction.
+//! What every request with a token goes through: authentication, the tenant's limits and the audit log.
 
 use std::{
     pin::Pin,
@@ -23,6 +23,7 @@ use crate::{
     ApiError, App,
     api::{AuditEntry, Role},
     app::Stage,
+    files::blocking,
     http::{body::Holding, connections::Connection},
     tenants::{Credential, Presence, Tenant, looks_like_token},
     timestamp,
@@ -67,7 +68,7 @@ pub(super) async fn admit(
         Visit { credential, is_change, tenant: OnceLock::new(), audited: Mutex::default(), detail: None.into() };
     let visit = Arc::new(visit);
     request.extensions_mut().insert(visit.clone());
-    let mut response = if is_change {
+    let response = if is_change {
         // In a task of its own, so that a client that hangs up leaves no change half made or unrecorded.
         let change = change(visit.clone(), connection, request, next);
         tokio::spawn(async move {
@@ -78,13 +79,11 @@ pub(super) async fn admit(
     } else {
         next.run(request).await
     };
-    if let Some(error) = response.extensions_mut().remove::<ApiError>() {
+    if let Some(error) = response.extensions().get::<ApiError>()
+        && error.status() == StatusCode::INTERNAL_SERVER_ERROR
+    {
         let tenant = visit.tenant.get().unwrap_or(&visit.credential.tenant);
-        let error = error.map_texts(|text| tenant.redact(text));
-        if error.status() == StatusCode::INTERNAL_SERVER_ERROR {
-            tracing::error!(tenant = tenant.name(), "a request failed: {error}");
-        }
-        response.extensions_mut().insert(error);
+        tracing::error!(tenant = tenant.name(), "a request failed: {error}");
     }
     Ok(response.map(|body| Holding::wrap(body, (busy, request_place))))
 }
@@ -104,7 +103,14 @@ fn bad_token() -> ApiError {
 async fn change(visit: Arc<Visit>, connection: Connection, request: Request, next: Next) -> Response {
     let (time, method, path) = (timestamp::now(), request.method().to_string(), audited_path(request.uri()));
     let request = request.map(|body| Body::new(Revocable { body, visit: visit.clone() }));
-    let response = next.run(request).await;
+    let mut response = next.run(request).await;
+    // A change may run a plugin or read a config. Whoever may make one has no need to guess at secrets.
+    if let Some(tenant) = visit.tenant.get().cloned()
+        && let Some(error) = response.extensions_mut().remove::<ApiError>()
+    {
+        let (Ok(error) | Err(error)) = blocking(move || Ok(error.map_texts(|text| tenant.redact(text)))).await;
+        response.extensions_mut().insert(error);
+    }
 
     let audited = std::mem::take(&mut *visit.audited.lock());
     let detail = visit.detail.lock().take();
@@ -120,8 +126,8 @@ async fn change(visit: Arc<Visit>, connection: Connection, request: Request, nex
             detail: detail.as_deref().map(|detail| shorten(tenant.redact(detail), MAX_AUDIT_TEXT_BYTES)),
         };
         // The server's own log has a copy that no tenant can push out.
-        let AuditEntry { token, status, .. } = &entry;
-        tracing::info!(tenant = tenant.name(), token, status, "{method} {path}");
+        let AuditEntry { token, from, status, detail, .. } = &entry;
+        tracing::info!(tenant = tenant.name(), token, from, status, detail = detail.as_deref(), "{method} {path}");
         if let Err(error) = tenant.audit.append(entry).await {
             tracing::error!(tenant = tenant.name(), "a change is missing from the audit log: {error}");
         }

@@ -60,12 +60,11 @@ impl LongAnswer {
         // Dropping the set, with the body, stops the task.
         let mut maker = JoinSet::new();
         maker.spawn(async move {
-            let made = tokio::select! {
+            tokio::select! {
                 biased;
                 () = streaming.ended() => Err(ApiError::unavailable("the token was revoked, or the server is stopping")),
                 made = making => made,
-            };
-            made.map_err(|error| error.map_texts(|text| tenant.redact(text)))
+            }
         });
         let body = stream::unfold((chunks, maker), move |(mut chunks, mut maker)| async move {
             let chunk = match chunks.recv().await {
