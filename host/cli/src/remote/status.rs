@@ -1,6 +1,6 @@
 //! `list`, `status` and `revisions`.
 
-use arashi_server::api::{RevisionSummary, TopologyStatus, TopologySummary};
+use arashi_server::api::{RevisionList, RevisionSummary, TopologyList, TopologyStatus, TopologySummary};
 use clap::Args;
 
 use super::{Done, client::Route, session::Session};
@@ -20,20 +20,24 @@ Examples:
 pub struct List {}
 
 pub fn list(session: &Session, _: List) -> Done {
-    let topologies = session.get::<Vec<TopologySummary>>(Route::v1(&["topologies"]))?;
-    session.show_list(&topologies, "there are no topologies; `arashi deploy` adds one", |topologies| {
-        let table = Table::new(topologies)
-            .left("topology", |it| &it.name)
-            .left("status", |it| it.status)
-            .right("revision", |it| it.revision)
-            .right("tasks", |it| it.tasks)
-            .left("guarantee", |it| &it.guarantee);
-        let why = |it: &TopologySummary| paragraph(&it.reason.clone().or(waiting(it).next())?).next();
-        match topologies.iter().any(|it| why(it).is_some()) {
-            true => table.left("why", |it| why(it).unwrap_or_default()).lines(),
-            false => table.lines(),
-        }
-    })
+    let topologies = session.get::<TopologyList>(Route::v1(&["topologies"]))?;
+    session.show_list(
+        &topologies,
+        "there are no topologies; `arashi deploy` adds one",
+        |TopologyList { topologies }| {
+            let table = Table::new(topologies)
+                .left("topology", |it| &it.name)
+                .left("status", |it| it.status)
+                .right("revision", |it| it.revision)
+                .right("tasks", |it| it.tasks)
+                .left("guarantee", |it| &it.guarantee);
+            let why = |it: &TopologySummary| paragraph(&it.reason.clone().or(waiting(it).next())?).next();
+            match topologies.iter().any(|it| why(it).is_some()) {
+                true => table.left("why", |it| why(it).unwrap_or_default()).lines(),
+                false => table.lines(),
+            }
+        },
+    )
 }
 
 #[derive(Args)]
@@ -50,7 +54,7 @@ pub fn status(session: &Session, Status { topology }: Status) -> Done {
     let status = session.get::<TopologyStatus>(Route::topology(&topology, &[]))?;
     let mut revisions = Vec::new();
     if !session.json {
-        revisions = session.get::<Vec<RevisionSummary>>(Route::topology(&topology, &["revisions"]))?.value;
+        revisions = session.get::<RevisionList>(Route::topology(&topology, &["revisions"]))?.value.revisions;
     }
     // After a rollback, the current one may be of any age.
     let newest = revisions.iter().map(|it| it.revision).max().unwrap_or(0);
@@ -87,8 +91,8 @@ pub struct Revisions {
 }
 
 pub fn revisions(session: &Session, Revisions { topology }: Revisions) -> Done {
-    let revisions = session.get::<Vec<RevisionSummary>>(Route::topology(&topology, &["revisions"]))?;
-    session.show(&revisions, |revisions| revision_table(revisions))
+    let revisions = session.get::<RevisionList>(Route::topology(&topology, &["revisions"]))?;
+    session.show(&revisions, |list| revision_table(&list.revisions))
 }
 
 fn revision_table(revisions: &[RevisionSummary]) -> Vec<String> {

@@ -27,7 +27,8 @@ impl Coordinator {
         let run = self.run.clone();
         run.mark_clean();
         let settled = run.with_ledger(|ledger| ledger.freeze()).unwrap_or_default();
-        let snapshots = self.gather().await?;
+        let mut snapshots = self.gather().await?;
+        let memory: Vec<_> = snapshots.iter_mut().map(|snapshot| snapshot.memory.take()).collect();
         if run.with_ledger(|ledger| ledger.thaw()) == Some(true) {
             run.mark_dirty();
         }
@@ -52,6 +53,7 @@ impl Coordinator {
 
         run.committed_epoch.store(self.meta.now.epoch, SeqCst);
         self.report_dead_letters(dead_letters.into_iter().map(|letter| letter.json).collect()).await?;
+        drop(memory);
         let mut verdicts = run.verdicts.lock();
         settled.verdicts.into_iter().for_each(|(task, verdict)| verdicts.release(run.node_of(task), task, verdict));
         drop(verdicts);

@@ -160,8 +160,10 @@ impl Wiring {
                 }
             }
         }
-        let shares =
-            graph.nodes.iter().flat_map(|node| vec![graph.settings.queue_bytes / node.parallelism; node.parallelism]);
+        // What is in flight has to get through on the last eighth of a quota.
+        let fitting = memory.limit().map_or(usize::MAX, |limit| limit / 32 / graph.nodes.len().max(1));
+        let queue_bytes = graph.settings.queue_bytes.min(fitting);
+        let shares = graph.nodes.iter().flat_map(|node| vec![queue_bytes / node.parallelism; node.parallelism]);
         (
             lanes
                 .into_iter()

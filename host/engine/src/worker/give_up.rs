@@ -12,6 +12,9 @@ use crate::{
 
 /// The dead letters that one task may gather between commits.
 const MAX_GATHERED_BYTES: usize = 4 << 20;
+/// A letter with larger values keeps only their start, since it is in memory until its commit.
+const MAX_VALUES_BYTES: usize = 256 << 10;
+const KEPT_START_BYTES: usize = 16 << 10;
 const LOGGED_VALUES_BYTES: usize = 200;
 
 pub struct Casualty {
@@ -55,12 +58,18 @@ impl Worker {
     pub fn dead_letter_from(
         &mut self,
         origin: Option<Origin>,
-        casualty: Casualty,
+        mut casualty: Casualty,
         reason: &str,
         attempts: u32,
     ) -> Result<(), Outcome> {
         self.counters().dead_letters.add(1);
         self.report("dead letter", &casualty.values, origin.as_ref(), reason)?;
+        let key_bytes = casualty.tuple.as_ref().and_then(|tuple| tuple.key.as_ref()).map_or(0, Vec::len);
+        if casualty.values.len().max(key_bytes) > MAX_VALUES_BYTES {
+            casualty.values =
+                serde_json::json!({ "too-large": shorten(casualty.values, KEPT_START_BYTES) }).to_string();
+            casualty.tuple = None;
+        }
         let input = casualty.input.map(|input| &self.task.inputs[input]);
         let letter = DeadLetter {
             component: self.task.component.clone(),
@@ -73,7 +82,8 @@ impl Worker {
             at: rfc3339(self.run.now()),
         };
         let json = serde_json::to_vec(&letter).expect("a dead letter is plain data");
-        self.dead_letter_bytes += json.len() + casualty.tuple.as_ref().map_or(0, |tuple| tuple.batch.bytes());
+        self.dead_letter_bytes +=
+            json.len() + casualty.tuple.as_ref().map_or(0, |tuple| tuple.batch.bytes() + key_bytes);
         let tuple = input.cloned().zip(casualty.tuple).map(|(from, tuple)| OnStream::new(from, tuple));
         self.snapshot.dead_letters.push(Letter { json, tuple });
         Ok(())

@@ -21,6 +21,9 @@ use crate::{
     time::{Delay, Stamper},
 };
 
+/// How many times over a record is in memory while it is committed.
+const COMMIT_COPIES: usize = 3;
+
 /// A task's part of a commit.
 #[derive(Default)]
 pub struct Snapshot {
@@ -32,6 +35,8 @@ pub struct Snapshot {
     pub revived: Vec<u64>,
     pub times: NodeTimes,
     pub epoch: u64,
+    /// For its records, until they are written.
+    pub memory: Option<Charge>,
 }
 
 /// What has become of commits since a task's last step.
@@ -208,7 +213,7 @@ impl Worker {
     /// Charges the task's memory to its tenant: these bytes, and what every task keeps.
     pub fn charge(&mut self, bytes: usize) {
         let roots = self.run.with_ledger(|ledger| ledger.bytes(self.id)).unwrap_or(0);
-        self.memory.set(bytes + roots + self.dead_letter_bytes);
+        self.memory.set(bytes + roots + COMMIT_COPIES * self.dead_letter_bytes);
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -228,6 +233,9 @@ impl Worker {
                 OnStream { component: self.task.component.clone(), stream: stream.name, fields: stream.fields, rows };
             snapshot.records.put(self.key(Kind::OpenRoots).number(sequence), &stored);
         }
+        let records: usize = snapshot.records.0.values().flatten().map(Vec::len).sum();
+        let memory = snapshot.memory.insert(Charge::new(self.task.memory.clone()));
+        memory.set(COMMIT_COPIES * (records + self.dead_letter_bytes));
         (self.answered, self.dead_letter_bytes) = (self.answered + 1, 0);
         // There is room for one from every task, so this fails only once the coordinator has gone.
         self.snapshots.try_send(snapshot).ok();

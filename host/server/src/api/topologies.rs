@@ -2,10 +2,10 @@
 //!
 //! | Route | Role | Body | Answer |
 //! | --- | --- | --- | --- |
-//! | `GET /v1/topologies` | read | | [`TopologySummary`] list |
+//! | `GET /v1/topologies` | read | | [`TopologyList`] |
 //! | `POST /v1/topologies` | deploy | [`Deploy`] | [`Deployed`] |
 //! | `GET /v1/topologies/{name}` | read | | [`TopologyStatus`] |
-//! | `GET /v1/topologies/{name}/revisions` | read | | [`RevisionSummary`] list |
+//! | `GET /v1/topologies/{name}/revisions` | read | | [`RevisionList`] |
 //! | `POST /v1/topologies/{name}/rollback` | deploy | [`Rollback`] | [`Deployed`] |
 //! | `POST /v1/topologies/{name}/rebalance` | deploy | [`Rebalance`] | [`Deployed`] |
 //! | `POST /v1/topologies/{name}/activate` | deploy | | [`TopologyStatus`] |
@@ -177,6 +177,11 @@ impl fmt::Display for Phase {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct TopologyList {
+    pub topologies: Vec<TopologySummary>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct TopologySummary {
     pub name: String,
     pub status: Phase,
@@ -244,6 +249,11 @@ impl From<ComponentStatus> for ComponentCounts {
             log_lines_left_out: status.log_lines_left_out,
         }
     }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct RevisionList {
+    pub revisions: Vec<RevisionSummary>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -204,7 +204,7 @@ fn furnish(server: &Server) -> Client {
 fn no_route_leaks_or_changes_anything_for_those_without_the_right() {
     let server = Server::start();
     let owner = furnish(&server);
-    let revisions = owner.get("/v1/topologies/ledger/revisions").json();
+    let revisions = owner.get("/v1/topologies/ledger/revisions").json()["revisions"].take();
     let hash = revisions[0]["plugins"]["words"].as_str().unwrap();
     let cases = cases(&server, &owner, hash);
 

@@ -8,8 +8,7 @@ use super::{Caller, Json, JsonUpTo, Path, role};
 use crate::{
     ApiError, App,
     api::{
-        ChangeKind, Deactivate, Deploy, Deployed, Kill, Rebalance, RevisionSummary, Rollback, TopologyStatus,
-        TopologySummary,
+        ChangeKind, Deactivate, Deploy, Deployed, Kill, Rebalance, RevisionList, Rollback, TopologyList, TopologyStatus,
     },
 };
 
@@ -32,9 +31,10 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 
 /// The tenant's topologies.
 #[utoipa::path(get, path = "/v1/topologies", tag = "topologies", security(("token" = ["read"])),
-    responses((status = 200, description = "By name", body = Vec<TopologySummary>)))]
-async fn list_topologies(caller: Caller<role::Read>, State(app): State<App>) -> Json<Vec<TopologySummary>> {
-    Json(app.topologies.all(&caller.tenant).iter().map(|topology| topology.status().summary).collect())
+    responses((status = 200, description = "By name", body = TopologyList)))]
+async fn list_topologies(caller: Caller<role::Read>, State(app): State<App>) -> Json<TopologyList> {
+    let topologies = app.topologies.all(&caller.tenant);
+    Json(TopologyList { topologies: topologies.iter().map(|topology| topology.status().summary).collect() })
 }
 
 /// Deploys a new topology, or upgrades the one that the file names. Its components must have been uploaded.
@@ -62,13 +62,13 @@ async fn show_topology(
 /// The revisions that a topology can be rolled back to.
 #[utoipa::path(get, path = "/v1/topologies/{topology}/revisions", tag = "topologies", security(("token" = ["read"])),
     params(("topology" = String, Path)),
-    responses((status = 200, description = "The oldest first", body = Vec<RevisionSummary>)))]
+    responses((status = 200, description = "The oldest first", body = RevisionList)))]
 async fn list_revisions(
     caller: Caller<role::Read>,
     State(app): State<App>,
     Path(name): Path<String>,
-) -> Answer<Vec<RevisionSummary>> {
-    Ok(Json(app.topologies.get(&caller.tenant, &name)?.revisions()))
+) -> Answer<RevisionList> {
+    Ok(Json(RevisionList { revisions: app.topologies.get(&caller.tenant, &name)?.revisions() }))
 }
 
 /// Returns to an earlier revision, with the state as it is now.

@@ -40,7 +40,7 @@ fn problems_are_shown_as_validate_shows_them() {
             );
         }
     }
-    assert_eq!(server.json(["list"]), json!([]));
+    assert_eq!(server.json(["list"]), json!({ "topologies": [] }));
 }
 
 #[test]

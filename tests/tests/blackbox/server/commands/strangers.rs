@@ -92,10 +92,10 @@ fn names_stay_within_their_part_of_the_url() {
 #[test]
 fn text_from_a_server_stays_text_on_its_own_line() {
     const TEXT: &str = "before\x1b[2J\u{9b}\u{202e}\r\nafter";
-    let topologies = json!([{
+    let topologies = json!({ "topologies": [{
         "name": TEXT, "status": "halted", "reason": TEXT, "waiting": [], "revision": 1, "deployed_at": TEXT,
         "guarantee": TEXT, "tasks": 1, "queries": [],
-    }]);
+    }]});
     let log_line = json!({ "time": TEXT, "level": "info", "component": TEXT, "task": 0, "message": TEXT });
     let scratch = Scratch::new();
     for ended in [

@@ -87,7 +87,7 @@ fn the_old_revision_goes_on_if_the_new_one_cannot_start() {
 
     assert_eq!(client.status("digits")["status"], "active");
     server.crash_and_restart();
-    assert_eq!(client.get("/v1/topologies/digits/revisions").json().as_array().map(Vec::len), Some(1));
+    assert_eq!(client.get("/v1/topologies/digits/revisions").json()["revisions"].as_array().map(Vec::len), Some(1));
     wait_for_count(&client, 3000);
     expect_output(&client, 3000);
 
@@ -111,7 +111,7 @@ fn only_the_latest_revisions_are_kept_and_a_deploy_that_changes_nothing_makes_no
             client.post("/v1/topologies/digits/rebalance", json!({ "parallelism": { "counter": tasks } }).to_string());
         assert_eq!(answer.status, 200, "{}", answer.body);
     }
-    let revisions = client.get("/v1/topologies/digits/revisions").json();
+    let revisions = client.get("/v1/topologies/digits/revisions").json()["revisions"].take();
     let numbers: Vec<_> = revisions.as_array().unwrap().iter().map(|it| it["revision"].as_u64().unwrap()).collect();
     assert_eq!(numbers, Vec::from_iter(4..=23));
     let folder = server.dir().path(Server::DATA_DIR).join("tenants/a/topologies/digits");

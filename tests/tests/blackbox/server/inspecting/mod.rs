@@ -80,6 +80,6 @@ fn rows(client: &Client, path: &str) -> Rows {
 #[track_caller]
 fn listed(client: &Client) -> Vec<String> {
     let list = client.get("/v1/topologies").json();
-    let topologies = list.as_array().or(list["topologies"].as_array()).unwrap();
+    let topologies = list["topologies"].as_array().unwrap();
     topologies.iter().map(|it| format!("{} {}", it["name"].as_str().unwrap(), it["status"].as_str().unwrap())).collect()
 }
