@@ -76,7 +76,7 @@ impl WindowBolt for Keys {
     }
 
     fn execute(&mut self, _: Window<Number>, cx: &Context) -> Result {
-        self.0.emit(cx.key()?);
+        self.0.emit(cx.key::<Key>()?);
         Ok(())
     }
 }
