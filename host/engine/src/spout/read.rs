@@ -6,7 +6,7 @@ use arashi_model::{Chunk, Fault, FaultKind, Origin, Polled, Reject, Resume, Sour
 use tokio::time::Instant;
 
 use super::{Readiness, Spout, gather::Gathered};
-use crate::{Outcome, acking::Root, run::Condition, worker::Casualty};
+use crate::{Outcome, acking::Root, patience::with_slack, run::Condition, worker::Casualty};
 
 /// Polls that come one after another are gathered for no longer than this.
 const GATHER_TIME: Duration = Duration::from_millis(1);
@@ -63,6 +63,9 @@ impl Spout {
         self.readiness = match polled.resume {
             Resume::Now if polled.chunks.is_empty() => Readiness::At(Instant::now() + EMPTY_POLL_PAUSE),
             Resume::Now => Readiness::Now,
+            Resume::After(pause) if polled.chunks.iter().all(|chunk| chunk.outputs.is_empty()) => {
+                Readiness::At(Instant::now() + with_slack(pause, self.worker.run.now()))
+            }
             Resume::After(pause) => Readiness::At(Instant::now() + pause),
             Resume::WhenReady => Readiness::WhenReady,
             Resume::Never => Readiness::Never,
