@@ -104,22 +104,32 @@ fn named(state: &NamedState, ty: Type) -> StateSchema {
     StateSchema { expiry: state.expiry, ..StateSchema::value(&state.name, ty) }
 }
 
-/// A hidden state's version stands for its layout, so that the store refuses what a changed step would misread.
+const LAYOUT_BIT: u32 = 1 << 31;
+
+/// The version of an aggregate's or a window's state stands for its layout, so that the store
+/// refuses what a changed step would misread.
 fn version_of(layout: &str) -> u32 {
-    key::hash(layout.as_bytes()) as u32
+    key::hash(layout.as_bytes()) as u32 | LAYOUT_BIT
+}
+
+/// The version that a user gave a state. An aggregate's or a window's has none.
+pub fn own_version(version: u32) -> Option<u32> {
+    Some(version).filter(|version| version & LAYOUT_BIT == 0)
 }
 
 fn persistent_states<E>(aggregate: &Aggregate<E>, state: &NamedState) -> Vec<StateSchema> {
-    let result = named(state, aggregate.stored_type());
+    let result = StateSchema { version: version_of(&aggregate.layout()), ..named(state, aggregate.stored_type()) };
     if aggregate.accumulator_is_result() {
         return vec![result];
     }
-    let accumulator = StateSchema {
-        name: format!("{}#accumulator", state.name),
-        version: version_of(&aggregate.layout()),
-        ..named(state, aggregate.accumulator())
-    };
+    let accumulator =
+        StateSchema { name: format!("{}#accumulator", state.name), ty: aggregate.accumulator(), ..result.clone() };
     vec![result, accumulator]
+}
+
+/// A state with `#` in its name is the working memory of an aggregate or a window. Users know it by what comes before.
+pub fn known_as(state: &str) -> &str {
+    state.split_once('#').map_or(state, |(name, _)| name)
 }
 
 impl Join {

@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use arashi_model::{Column, Committed, Store, Type, Value, json, key::decode, shorten};
+use arashi_model::{
+    Column, Committed, Store, Type, Value, json,
+    key::decode,
+    shorten,
+    step::{known_as, own_version},
+};
 use arashi_state::{KvStore, StoredState};
 
 use super::{Feed, Readers, key, redact::redact_json};
@@ -47,10 +52,11 @@ pub fn list(store: &KvStore) -> Result<StateList, ApiError> {
         key: state.key.iter().map(Type::to_string).collect(),
         sub_key: state.sub_key.as_ref().map(Type::to_string),
         value: state.ty.to_string(),
-        version: state.version,
+        version: own_version(state.version).unwrap_or(1),
         empty: state.is_empty,
     };
-    let states = store.contents()?.states.into_iter().map(described).collect();
+    let is_readable = |state: &StoredState| known_as(&state.name) == state.name;
+    let states = store.contents()?.states.into_iter().filter(is_readable).map(described).collect();
     Ok(StateList { states, stored_bytes: store.stored_bytes() })
 }
 

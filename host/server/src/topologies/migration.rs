@@ -6,7 +6,10 @@ use std::{
 };
 
 use arashi_engine::admin;
-use arashi_model::{Body, Graph, KeyedSchema, StateSchema, Type};
+use arashi_model::{
+    Body, Graph, KeyedSchema, StateSchema, Type,
+    step::{known_as, own_version},
+};
 use arashi_state::{Edit, KvStore};
 
 use crate::{ApiError, api::SwitchOptions};
@@ -32,7 +35,8 @@ impl Shape {
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.sub_key.iter().try_for_each(|sub_key| write!(f, "a map from {sub_key} to "))?;
-        write!(f, "{} (version {}) under the key {}", self.ty, self.version, describe_key(&self.key))
+        let version = own_version(self.version).map(|version| format!(" (version {version})")).unwrap_or_default();
+        write!(f, "{}{version} under the key {}", self.ty, describe_key(&self.key))
     }
 }
 
@@ -43,11 +47,6 @@ pub(super) fn is_hidden(state: &str) -> bool {
 
 fn is_window(state: &str) -> bool {
     state.contains("#window-")
-}
-
-/// The name that a user knows a state by: for a window's, that of its component.
-fn known_as(state: &str) -> &str {
-    state.split_once('#').map_or(state, |(name, _)| name)
 }
 
 /// Whether tuples in flight count. Those of a running topology may yet be drained.
@@ -153,15 +152,11 @@ impl Survey<'_> {
                 self.migration.edit.drop_states.extend((!stays).then(|| name.clone()));
                 continue;
             };
-            let is_same_aggregate = || {
-                let accumulator = |state: &str| format!("{state}#accumulator");
-                stored.contains_key(&accumulator(name)) == declared.contains_key(&*accumulator(&heir))
-            };
             let (known, new_name) = (known_as(name), known_as(&heir));
             let what = format!("the {} `{known}`", if is_window(name) { "open windows of" } else { "state" });
             let problem = match declared.get(&*heir) {
-                Some(new) if new == shape && is_same_aggregate() => None,
-                Some(new) if new != shape && !is_hidden(name) => Some(format!(
+                Some(new) if new == shape => None,
+                Some(new) if new.to_string() != shape.to_string() && !is_hidden(name) => Some(format!(
                     "{what} is stored as {shape}, and would be read as {new}; {}",
                     remedy(known, "declare it as before")
                 )),

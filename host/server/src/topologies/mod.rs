@@ -16,6 +16,7 @@ mod saved;
 mod staged;
 mod switch;
 mod topology;
+mod wording;
 
 use std::{
     collections::{BTreeSet, HashMap},

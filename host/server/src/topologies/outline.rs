@@ -9,7 +9,10 @@ use humantime::format_duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::migration::{Shape, is_hidden};
+use super::{
+    migration::{Shape, is_hidden},
+    wording,
+};
 use crate::{
     api::{Change, ChangeKind},
     tenants::Tenant,
@@ -33,7 +36,11 @@ impl Outline {
         writer.settings(&plan.graph.settings);
         plan.graph.nodes.iter().for_each(|node| writer.node(node, &plan.graph.nodes));
         for query in &plan.queries {
-            let steps: Vec<_> = query.nodes.iter().skip(1).map(|node| node.name.as_str()).collect();
+            let step = |node: &Node<Recipe>| match &node.body {
+                Recipe::Step(step) => wording::step(step),
+                _ => node.name.clone(),
+            };
+            let steps: Vec<_> = query.nodes.iter().skip(1).map(step).collect();
             let fields: Vec<_> = query.answer.fields.iter().map(|field| field.name.as_str()).collect();
             writer.add(ChangeKind::Query, &query.name, &format!("{} -> ({})", steps.join(", "), fields.join(", ")));
         }
@@ -86,7 +93,9 @@ impl Writer<'_> {
         let name = &node.name;
         let exports = exports(&node.body);
         let used = exports.iter().map(|described| described.export.to_string()).collect::<Vec<_>>().join(", ");
-        self.add(ChangeKind::Component, name, if used.is_empty() { "a built-in step" } else { &used });
+        let step = if let Recipe::Step(step) = &node.body { wording::step(step) } else { String::new() };
+        let parts: Vec<_> = [step, used].into_iter().filter(|part| !part.is_empty()).collect();
+        self.add(ChangeKind::Component, name, &parts.join(", with "));
         self.add(ChangeKind::Parallelism, name, &node.parallelism.to_string());
         for (index, described) in exports.iter().enumerate() {
             self.config(&if index == 0 { name.clone() } else { format!("{name}[{index}]") }, described);

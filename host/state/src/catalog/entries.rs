@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::ControlFlow};
 
-use arashi_model::{Changes, Fault, Type};
+use arashi_model::{Changes, Fault, Type, step::own_version};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
@@ -72,7 +72,8 @@ impl Shape {
             Some(sub_key) => format!("a map from {sub_key} to {}", self.ty),
             None => self.ty.to_string(),
         };
-        format!("{value} (version {}) under the key {}", self.version, describe_key(&self.key))
+        let version = own_version(self.version).map(|version| format!(" (version {version})")).unwrap_or_default();
+        format!("{value}{version} under the key {}", describe_key(&self.key))
     }
 }
 

@@ -7,7 +7,10 @@ pub mod entries;
 
 use std::{collections::BTreeSet, ops::ControlFlow};
 
-use arashi_model::{Changes, Fault, KeyedSchema, StateSchema, Type, micros};
+use arashi_model::{
+    Changes, Fault, KeyedSchema, StateSchema, Type, micros,
+    step::{known_as, own_version},
+};
 
 use self::entries::{Entry, Section, Shape, StateEntry, TimersEntry, describe_key};
 pub use self::{
@@ -112,6 +115,16 @@ impl<'a> Catalog<'a> {
         let shape = Shape { key: key.to_vec(), sub_key: schema.sub_key, ty: schema.ty, version: schema.version };
         let (id, expired_before) = match self.states.entries.get(name) {
             Some(stored) if stored.shape == shape => (stored.id, stored.expires),
+            Some(stored)
+                if stored.shape.key == shape.key
+                    && own_version(stored.shape.version).and(own_version(shape.version)).is_none() =>
+            {
+                return Err(Fault::fatal(format!(
+                    "the state of `{}` was filled by another aggregate or window; \
+                     change it back, give it another name, or use another data folder",
+                    known_as(name)
+                )));
+            }
             Some(stored) => {
                 return Err(Fault::fatal(format!(
                     "state `{name}` is stored as {}, but is now declared as {}; \

@@ -1,6 +1,6 @@
 //! What becomes of stored data when the graph changes.
 
-use arashi_tests::{Client, Server};
+use arashi_tests::{Client, Scratch, Server};
 
 use super::{DIGITS, deploy, expect_output, wait_for_count};
 
@@ -111,6 +111,9 @@ queries:
     deploy(&client, yaml, 20).output().succeeds();
     client.wait_for_answer("mean", "3", "[[8.0]]");
 
+    let other_field = deploy(&client, &yaml.replace("use: count, as", "use: count, fields: [number], as"), 20);
+    let changes = other_field.args(["--dry-run"]).output().succeeds().stdout;
+    assert!(changes.contains("=> count(number) in windows of"), "{changes}");
     let longer = yaml.replace("1000d", "2000d");
     deploy(&client, &longer, 40).output().exits(2).says(&["open windows of `hourly.window`"]);
     let renamed = yaml.replace("kept", "held").replace("hourly", "daily");
@@ -145,4 +148,27 @@ bolts:
     upgrade().args(["--rename", "sink=drain"]).output().succeeds();
     let status = client.wait_for_status("shaky", "the delivery", |status| status.count("drain", "executed") == 3);
     assert_eq!(status.count("source", "emitted"), 0);
+}
+
+#[test]
+fn a_sum_is_never_taken_for_a_maximum() {
+    let yaml = r#"
+name: totals
+plugins: { probes: "${fixtures}/probes" }
+spouts:
+  numbers: { use: probes/numbers, config: { count: "${count}" } }
+pipelines:
+  all: { from: numbers, steps: [{ persistent-aggregate: { use: sum, fields: [number], as: n, state: kept } }] }
+queries:
+  kept: { steps: [{ state-query: { state: kept, as: n } }, { project: [n] }] }
+"#;
+    let (server, maximum) = (Server::start(), yaml.replace("use: sum", "use: max"));
+    let client = server.tenant("a", &[]);
+    deploy(&client, yaml, 5).output().succeeds();
+    client.wait_for_answer("kept", "", "[[10]]");
+    deploy(&client, &maximum, 5).output().exits(2).says(&["state `kept` cannot be used with another"]);
+
+    let scratch = Scratch::new();
+    scratch.run(yaml).durable().set("count", 5).output().succeeds();
+    scratch.run(&maximum).durable().set("count", 5).output().exits(1).says(&["`kept` was filled by another aggregate"]);
 }
