@@ -46,7 +46,9 @@ impl<'a> Context<'a> {
     pub fn key<K: Tuple<'a>>(&self) -> Result<K> {
         let (row, fields) = (self.cursor.key.get(), &self.task.key);
         let Some(keys) = self.call.keys.as_ref().filter(|_| row != NONE) else {
-            return Err(Error::fatal("the plugin asks for its key where it has none, or has no state, timers or windows"));
+            return Err(Error::fatal(
+                "the plugin asks for its key where it has none, or has no state, timers or windows",
+            ));
         };
         if fields.len() != K::FIELDS.len() {
             let (given, wanted) = (Field::list(fields), Field::list(K::FIELDS));
