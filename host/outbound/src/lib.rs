@@ -1,0 +1,1 @@
+//! Connections to other hosts, held to what was granted.
