@@ -1,5 +1,6 @@
 //! What each component did, as the summary of a run and `status` show it.
 
+use arashi_model::Reading;
 use arashi_server::api::ComponentCounts;
 
 use crate::table::{Table, counted, grouped};
@@ -22,7 +23,7 @@ const COUNTS: [(&str, Count); 11] = [
 ];
 const ALWAYS_SHOWN: usize = 3;
 
-/// A table, then the reason for each component's last restart.
+/// A table, then the reason for each component's last restart, then plugins' own metrics.
 pub fn lines(components: &[ComponentCounts]) -> Vec<String> {
     let mut table = Table::new(components).left("component", |it| &it.name);
     for (index, (heading, count)) in COUNTS.into_iter().enumerate() {
@@ -34,5 +35,16 @@ pub fn lines(components: &[ComponentCounts]) -> Vec<String> {
         let reason = it.last_restart_reason.as_ref()?;
         Some(format!("{}: {}; the last reason: {reason}", it.name, counted(it.restarts, "restart")))
     };
-    table.lines().into_iter().chain(components.iter().filter_map(restart)).collect()
+    let remarks = components.iter().filter_map(restart).chain(components.iter().flat_map(metrics));
+    table.lines().into_iter().chain(remarks).collect()
+}
+
+fn metrics(component: &ComponentCounts) -> impl Iterator<Item = String> {
+    component.metrics.iter().map(|(name, reading)| match reading {
+        Reading::Counter(value) | Reading::Gauge(value) => format!("{}: {name} = {value}", component.name),
+        Reading::Histogram(it) => {
+            let mean = it.mean().unwrap_or_default() as f32;
+            format!("{}: {name} has {}, with a mean of {mean}", component.name, counted(it.count, "value"))
+        }
+    })
 }

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use arashi_model::Log;
+use arashi_model::{Log, PluginMetrics};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -43,6 +43,7 @@ pub struct Counters {
     /// It has had input since the coordinator last looked, so its `finish` is due again.
     pub is_touched: AtomicBool,
     pub log: Arc<Log>,
+    pub plugin_metrics: Arc<PluginMetrics>,
 }
 
 impl Counters {
@@ -60,6 +61,7 @@ impl Counters {
             streak: Streak::default(),
             is_touched: AtomicBool::new(false),
             log: Arc::new(log),
+            plugin_metrics: Arc::default(),
         }
     }
 
@@ -84,6 +86,7 @@ impl Counters {
             restarts,
             last_restart_reason,
             log_lines_left_out: self.log.left_out(),
+            metrics: self.plugin_metrics.read(),
         }
     }
 }

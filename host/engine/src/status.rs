@@ -1,5 +1,8 @@
 //! What a running topology reports, and how it ended.
 
+use std::collections::BTreeMap;
+
+use arashi_model::Reading;
 use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,4 +53,6 @@ pub struct ComponentStatus {
     pub restarts: u64,
     pub last_restart_reason: Option<String>,
     pub log_lines_left_out: u64,
+    /// What its plugin measures for itself.
+    pub metrics: BTreeMap<String, Reading>,
 }

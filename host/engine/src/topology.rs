@@ -16,6 +16,7 @@ use crate::{
     Environment, Outcome, Status,
     bolt::{Bolt, Identity},
     coordinator::Coordinator,
+    counters::Counters,
     flow::Wiring,
     run::Run,
     spout::Spout,
@@ -111,7 +112,7 @@ pub async fn rehearse(graph: &Graph<Body>, environment: &Environment) -> Result<
     let wiring = Wiring::new(graph);
     for (index, node) in graph.nodes.iter().enumerate() {
         let Body::Operator(factory) = node.body.clone() else { continue };
-        let task = describe_task(graph, &wiring, environment, index, 0, Arc::new(environment.log(&node.name)));
+        let task = describe_task(graph, &wiring, environment, index, 0, &Counters::new(environment.log(&node.name)));
         let opened = environment.on_own_cpu(async move { factory.open(&task, None).await.map(drop) }).await;
         opened.map_err(|fault| Fault::new(fault.kind, format!("{}: failed while starting: {fault}", node.name)))?;
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Clock, Field, Log, MemoryBudget, Store};
+use crate::{Clock, Field, Log, MemoryBudget, PluginMetrics, Store};
 
 #[derive(Clone)]
 pub struct Task {
@@ -16,6 +16,7 @@ pub struct Task {
     pub key: Vec<Field>,
     pub clock: Arc<dyn Clock>,
     pub log: Arc<Log>,
+    pub metrics: Arc<PluginMetrics>,
     /// What its instance's memory and buffers are charged to.
     pub memory: Arc<MemoryBudget>,
     /// For reading any state as of its last commit.

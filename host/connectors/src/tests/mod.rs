@@ -34,6 +34,7 @@ fn task(index: usize, count: usize) -> Task {
         key: Vec::new(),
         clock: Arc::new(SystemClock),
         log: Arc::new(Log::new("test")),
+        metrics: Arc::default(),
         memory: Arc::default(),
         store: Arc::new(NoStore),
     }

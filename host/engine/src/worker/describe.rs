@@ -1,10 +1,8 @@
 //! What an instance is told about its place in the graph.
 
-use std::sync::Arc;
+use arashi_model::{Body, Graph, Task, TaskInput};
 
-use arashi_model::{Body, Graph, Log, Task, TaskInput};
-
-use crate::{Environment, flow::Wiring};
+use crate::{Environment, counters::Counters, flow::Wiring};
 
 pub fn describe_task(
     graph: &Graph<Body>,
@@ -12,7 +10,7 @@ pub fn describe_task(
     environment: &Environment,
     node: usize,
     index: usize,
-    log: Arc<Log>,
+    counters: &Counters,
 ) -> Task {
     let (node, wired) = (&graph.nodes[node], &wiring.nodes[node]);
     let inputs = node.inputs.iter().map(|input| {
@@ -32,7 +30,8 @@ pub fn describe_task(
         subscribers: wired.subscribers.clone(),
         key: node.keyed.as_ref().map(|keyed| keyed.key.clone()).unwrap_or_default(),
         clock: environment.clock.clone(),
-        log,
+        log: counters.log.clone(),
+        metrics: counters.plugin_metrics.clone(),
         memory: environment.memory.clone(),
         store: environment.store.clone(),
     }

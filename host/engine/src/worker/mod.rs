@@ -98,7 +98,7 @@ impl Worker {
                 &run.environment,
                 node,
                 id - run.wiring.nodes[node].tasks.start,
-                run.counters[node].log.clone(),
+                &run.counters[node],
             ),
             memory: Charge::new(run.environment.memory.clone()),
             delay: Delay::new([upstream, &[node]].concat()),

@@ -1,12 +1,13 @@
 //! All that a plugin can reach: our `host` and `state` interfaces, and a WASI with no authority.
 
 mod host;
+mod metrics;
 mod state;
 mod stdio;
 
 use std::sync::Arc;
 
-use arashi_model::{Clock, Description, Level, Log, MemoryBudget, SystemClock, Task};
+use arashi_model::{Clock, Description, Level, Log, MemoryBudget, PluginMetrics, SystemClock, Task};
 use wasmtime::{
     Engine,
     component::{HasSelf, Linker, ResourceTable},
@@ -23,6 +24,7 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<Context>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wit::host::add_to_linker::<_, HasSelf<Context>>(&mut linker, |context| context)?;
+    wit::metrics::add_to_linker::<_, HasSelf<Context>>(&mut linker, |context| context)?;
     wit::state::add_to_linker::<_, HasSelf<Context>>(&mut linker, |context| context)?;
     Ok(linker)
 }
@@ -30,6 +32,7 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<Context>> {
 /// Where an instance finds itself.
 pub struct Surroundings {
     log: Arc<Log>,
+    metrics: Arc<PluginMetrics>,
     task: usize,
     clock: Arc<dyn Clock>,
     state: Option<StateReader>,
@@ -39,12 +42,20 @@ pub struct Surroundings {
 impl Surroundings {
     /// For an instance that only answers the catalog's questions.
     pub fn bare(plugin: &str, memory: Arc<MemoryBudget>) -> Self {
-        Self { log: Arc::new(Log::new(plugin)), task: 0, clock: Arc::new(SystemClock), state: None, memory }
+        let log = Arc::new(Log::new(plugin));
+        Self { log, metrics: Arc::default(), task: 0, clock: Arc::new(SystemClock), state: None, memory }
     }
 
     pub fn of_task(task: &Task, description: Arc<Description>) -> Self {
         let state = Some(StateReader::new(description, task.store.clone()));
-        Self { log: task.log.clone(), task: task.index, clock: task.clock.clone(), state, memory: task.memory.clone() }
+        Self {
+            log: task.log.clone(),
+            metrics: task.metrics.clone(),
+            task: task.index,
+            clock: task.clock.clone(),
+            state,
+            memory: task.memory.clone(),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use arashi_model::{Buffers, Column, Fault, FaultKind, Field, Task, TimeDomain, T
 
 pub use self::bounded::{Bounded, MAX_TRANSFER_BYTES};
 pub use self::generated::{
-    arashi::plugin::{host, state, types},
+    arashi::plugin::{host, metrics, state, types},
     exports::arashi::plugin::{aggregator, bolt, catalog, sink, spout},
 };
 use crate::check::MAX_MESSAGE_BYTES;

@@ -229,6 +229,9 @@ pub struct ComponentCounts {
     pub restarts: u64,
     pub last_restart_reason: Option<String>,
     pub log_lines_left_out: u64,
+    /// What its plugin measures for itself, by name: `{"counter": N}`, `{"gauge": N}` or `{"histogram": {…}}`.
+    #[schema(value_type = Object)]
+    pub metrics: BTreeMap<String, arashi_model::Reading>,
 }
 
 impl From<ComponentStatus> for ComponentCounts {
@@ -247,6 +250,7 @@ impl From<ComponentStatus> for ComponentCounts {
             restarts: status.restarts,
             last_restart_reason: status.last_restart_reason,
             log_lines_left_out: status.log_lines_left_out,
+            metrics: status.metrics,
         }
     }
 }

@@ -190,6 +190,7 @@ fn task(node: &Node<Recipe>, nodes: &[Node<Recipe>], surroundings: &Surroundings
         key: Vec::new(),
         clock: environment.clock.clone(),
         log: Arc::new(Log::new(&node.name).to(environment.logs.clone())),
+        metrics: Arc::default(),
         memory: environment.memory.clone(),
         store: environment.store.clone(),
     }
