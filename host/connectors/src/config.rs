@@ -2,6 +2,8 @@
 //!
 //! A key is known once it has been asked for, so a connector asks for all of its keys before it gives up.
 
+use std::{ops::RangeInclusive, time::Duration};
+
 use arashi_model::{ConfigProblem, Field, Type};
 use bytesize::ByteSize;
 use serde_json::Value;
@@ -54,6 +56,42 @@ impl<'a> Config<'a> {
             self.problem(&[key], format!("`{key}` must be {expected}, but is {}", show(value)));
         }
         parsed
+    }
+
+    pub fn text(&mut self, key: &'static str) -> Option<String> {
+        self.scalar(key, "text", |text| (!text.is_empty()).then(|| text.to_owned()))
+    }
+
+    pub fn required_text(&mut self, key: &'static str, example: &'static str) -> Option<String> {
+        self.require(key, example)?;
+        self.text(key)
+    }
+
+    /// One text, or a list of them.
+    pub fn texts(&mut self, key: &'static str) -> Option<Vec<String>> {
+        let value = self.get(key)?;
+        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let texts: Option<Vec<_>> = values.iter().map(text).collect();
+        if texts.is_none() {
+            self.problem(&[key], format!("`{key}` must be text or a list of texts"));
+        }
+        texts
+    }
+
+    pub fn flag(&mut self, key: &'static str) -> Option<bool> {
+        self.scalar(key, "`true` or `false`", |text| text.parse().ok())
+    }
+
+    pub fn count(&mut self, key: &'static str, range: RangeInclusive<usize>) -> Option<usize> {
+        let expected = format!("a whole number from {} to {}", range.start(), range.end());
+        self.scalar(key, &expected, |text| text.parse().ok().filter(|count| range.contains(count)))
+    }
+
+    pub fn duration(&mut self, key: &'static str) -> Option<Duration> {
+        const LONGEST: Duration = Duration::from_hours(24 * 366);
+        self.scalar(key, "a duration such as `30s` or `5m`, above zero and up to a year", |text| {
+            humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero() && *duration <= LONGEST)
+        })
     }
 
     pub fn choice<T: Copy>(&mut self, key: &'static str, choices: &[(&'static str, T)]) -> Option<T> {
@@ -149,7 +187,7 @@ impl<'a> Config<'a> {
     }
 }
 
-fn text(value: &Value) -> Option<String> {
+pub fn text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
@@ -157,7 +195,7 @@ fn text(value: &Value) -> Option<String> {
     }
 }
 
-fn show(value: &Value) -> String {
+pub fn show(value: &Value) -> String {
     match value {
         Value::Array(_) => "a list".to_owned(),
         Value::Object(_) => "a mapping".to_owned(),
@@ -168,13 +206,13 @@ fn show(value: &Value) -> String {
     }
 }
 
-fn nearest(given: &str, names: &[&'static str]) -> Option<&'static str> {
+pub fn nearest(given: &str, names: &[&'static str]) -> Option<&'static str> {
     let given = given.to_lowercase();
     let scored = names.iter().map(|name| (strsim::jaro_winkler(&given, name), *name));
     scored.filter(|(score, _)| *score > 0.82).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
 }
 
-fn list(names: &[&str], conjunction: &str) -> String {
+pub fn list(names: &[&str], conjunction: &str) -> String {
     match names {
         [most @ .., last] if !most.is_empty() => format!("`{}` {conjunction} `{last}`", most.join("`, `")),
         _ => format!("`{}`", names.concat()),

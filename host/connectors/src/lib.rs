@@ -66,12 +66,14 @@ impl Builtin {
     }
 }
 
+type InputCheck = Arc<dyn Fn(&[Field]) -> Result<(), String> + Send + Sync>;
+
 /// A configured spout or sink.
 #[derive(Clone)]
 pub struct Connector {
     pub description: Description,
     pub body: Body,
-    writes: Option<OutputFormat>,
+    input_check: Option<InputCheck>,
     locations: Vec<(Vec<String>, Location)>,
 }
 
@@ -79,12 +81,18 @@ impl Connector {
     fn spout(fields: Vec<Field>, features: Features, factory: impl SourceFactory + 'static) -> Self {
         let streams = vec![Stream::new(DEFAULT_STREAM, fields)];
         let description = Description { streams, features, ..Description::new(Kind::Spout) };
-        Self { description, body: Body::Source(Arc::new(factory)), writes: None, locations: Vec::new() }
+        Self { description, body: Body::Source(Arc::new(factory)), input_check: None, locations: Vec::new() }
     }
 
     fn sink(writes: Option<OutputFormat>, features: Features, factory: impl OperatorFactory + 'static) -> Self {
         let description = Description { features, ..Description::new(Kind::Sink) };
-        Self { description, body: Body::Sink(Arc::new(factory)), writes, locations: Vec::new() }
+        let input_check = writes.map(|format| Arc::new(move |fields: &[Field]| format.check(fields)) as InputCheck);
+        Self { description, body: Body::Sink(Arc::new(factory)), input_check, locations: Vec::new() }
+    }
+
+    /// For a sink that asks more of its inputs than a format does.
+    fn checking(self, check: impl Fn(&[Field]) -> Result<(), String> + Send + Sync + 'static) -> Self {
+        Self { input_check: Some(Arc::new(check)), ..self }
     }
 
     /// Lists what it asks for and was not granted. Blocks. Opening a task checks again.
@@ -97,6 +105,6 @@ impl Connector {
 
     /// Says why this sink cannot write an input that has these fields, if it cannot.
     pub fn check_input(&self, fields: &[Field]) -> Result<(), String> {
-        self.writes.map_or(Ok(()), |format| format.check(fields))
+        self.input_check.as_ref().map_or(Ok(()), |check| check(fields))
     }
 }
