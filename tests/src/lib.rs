@@ -15,6 +15,7 @@ mod rows;
 mod running;
 mod scratch;
 mod server;
+pub mod services;
 mod status;
 mod text;
 
