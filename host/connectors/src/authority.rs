@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use arashi_outbound::Hosts;
 use tokio::sync::Semaphore;
 
 #[derive(Clone)]
@@ -12,10 +13,21 @@ pub enum Authority {
     Tenant(Arc<Grants>),
 }
 
+impl Authority {
+    /// The only way to another host.
+    pub fn hosts(&self) -> Hosts {
+        match self {
+            Self::User => Hosts::any(),
+            Self::Tenant(grants) => grants.hosts.clone(),
+        }
+    }
+}
+
 pub struct Grants {
     pub tenant: String,
     /// Real paths. One that has come to lead through a symbolic link grants nothing.
     pub folders: Vec<(PathBuf, Access)>,
+    pub hosts: Hosts,
     /// The real path of a folder that no grant reaches into.
     pub forbidden: PathBuf,
     /// Shared by all of the tenant's topologies, and made with [`MAX_OPEN_FILES`].

@@ -17,6 +17,8 @@ pub struct Config<'a> {
     pub authority: &'a Authority,
     /// The files that it names, each with its place in the config.
     pub locations: Vec<(Vec<String>, Location)>,
+    /// The hosts that it names and was not granted.
+    pub refusals: Vec<ConfigProblem>,
     known: Vec<&'static str>,
     /// Each with an example of its value.
     missing: Vec<(&'static str, &'static str)>,
@@ -25,7 +27,8 @@ pub struct Config<'a> {
 
 impl<'a> Config<'a> {
     pub fn new(root: &'a Value, authority: &'a Authority) -> Self {
-        Self { root, authority, locations: Vec::new(), known: Vec::new(), missing: Vec::new(), problems: Vec::new() }
+        let (locations, refusals) = (Vec::new(), Vec::new());
+        Self { root, authority, locations, refusals, known: Vec::new(), missing: Vec::new(), problems: Vec::new() }
     }
 
     pub fn problem(&mut self, path: &[&str], message: impl Into<String>) {

@@ -12,6 +12,7 @@ mod format;
 mod log_sink;
 mod pipe;
 mod position;
+mod remote;
 mod stdin;
 mod stdout;
 #[cfg(test)]
@@ -60,9 +61,10 @@ impl Builtin {
     ) -> Result<Connector, Vec<ConfigProblem>> {
         let mut config = Config::new(config, authority);
         let connector = (self.build)(&mut config);
-        let locations = std::mem::take(&mut config.locations);
+        let (locations, refusals) = (std::mem::take(&mut config.locations), std::mem::take(&mut config.refusals));
         let problems = config.into_problems(self.name);
-        connector.filter(|_| problems.is_empty()).map(|connector| Connector { locations, ..connector }).ok_or(problems)
+        let connector = connector.filter(|_| problems.is_empty());
+        connector.map(|connector| Connector { locations, refusals, ..connector }).ok_or(problems)
     }
 }
 
@@ -75,19 +77,33 @@ pub struct Connector {
     pub body: Body,
     input_check: Option<InputCheck>,
     locations: Vec<(Vec<String>, Location)>,
+    /// The hosts that it was not granted.
+    refusals: Vec<ConfigProblem>,
 }
 
 impl Connector {
     fn spout(fields: Vec<Field>, features: Features, factory: impl SourceFactory + 'static) -> Self {
         let streams = vec![Stream::new(DEFAULT_STREAM, fields)];
         let description = Description { streams, features, ..Description::new(Kind::Spout) };
-        Self { description, body: Body::Source(Arc::new(factory)), input_check: None, locations: Vec::new() }
+        Self {
+            description,
+            body: Body::Source(Arc::new(factory)),
+            input_check: None,
+            locations: Vec::new(),
+            refusals: Vec::new(),
+        }
     }
 
     fn sink(writes: Option<OutputFormat>, features: Features, factory: impl OperatorFactory + 'static) -> Self {
         let description = Description { features, ..Description::new(Kind::Sink) };
         let input_check = writes.map(|format| Arc::new(move |fields: &[Field]| format.check(fields)) as InputCheck);
-        Self { description, body: Body::Sink(Arc::new(factory)), input_check, locations: Vec::new() }
+        Self {
+            description,
+            body: Body::Sink(Arc::new(factory)),
+            input_check,
+            locations: Vec::new(),
+            refusals: Vec::new(),
+        }
     }
 
     /// For a sink that asks more of its inputs than a format does.
@@ -100,7 +116,7 @@ impl Connector {
         let refusal = |(path, location): &(Vec<String>, Location)| {
             location.real_path().err().map(|message| ConfigProblem { path: path.clone(), message })
         };
-        self.locations.iter().filter_map(refusal).collect()
+        self.locations.iter().filter_map(refusal).chain(self.refusals.iter().cloned()).collect()
     }
 
     /// Says why this sink cannot write an input that has these fields, if it cannot.

@@ -89,7 +89,7 @@ pub struct Settings {
     /// Let its topologies read and write this folder of the server
     #[arg(long, value_name = "DIR", help_heading = GRANTS)]
     allow_write: Vec<PathBuf>,
-    /// Let its topologies connect to this host
+    /// Let its topologies connect to this host: a name, *.NAME, an address, or a range such as 10.0.0.0/8
     #[arg(long, value_name = "HOST[:PORT]", help_heading = GRANTS)]
     allow_host: Vec<String>,
 }
@@ -144,7 +144,9 @@ pub fn tenant(session: &Session, command: Tenant) -> Done {
         }
         Tenant::Update { name, settings, revoke } => {
             let (quotas, grant) = settings.split()?;
-            let (folders, hosts): (Vec<_>, _) = revoke.into_iter().partition(|it| it.contains('/') || it == ".");
+            let is_address = |text: &str| text.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok();
+            let is_folder = |it: &String| it.split_once('/').map_or(it == ".", |(start, _)| !is_address(start));
+            let (folders, hosts): (Vec<_>, _) = revoke.into_iter().partition(is_folder);
             let folders = folders.into_iter().map(|folder| absolute(folder.into())).collect::<Result<_, _>>()?;
             let change = TenantChange { quotas, grant, revoke: Revocations { folders, hosts } };
             session.send_json(Method::PATCH, named(&name), &change)?

@@ -142,7 +142,8 @@ mod tests {
                 fs::write(at(owner).join("in/file"), owner).unwrap();
             }
             let (folders, open_files) = (vec![(at("mine"), Access::Write)], Arc::new(tokio::sync::Semaphore::new(0)));
-            let grants = Grants { tenant: "a".into(), folders, forbidden: at("mine/data"), open_files };
+            let hosts = arashi_outbound::Hosts::any();
+            let grants = Grants { tenant: "a".into(), folders, hosts, forbidden: at("mine/data"), open_files };
             assert!(Granted::find(&grants, &at("mine/data/file"), Access::Read).is_err());
             let find = |access| Granted::find(&grants, &at("mine/in/file"), access);
             let checked = [Access::Read, Access::Write].map(|access| find(access).unwrap());

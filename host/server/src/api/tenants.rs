@@ -59,7 +59,7 @@ fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(value: D) -> Result<O
 #[serde(default, deny_unknown_fields)]
 pub struct Grants {
     pub folders: Vec<FolderGrant>,
-    /// `HOST` for any port, or `HOST:PORT`.
+    /// `HOST` for any port, or `HOST:PORT`. A host is a name, `*.` and a name, an address or a range of addresses.
     pub hosts: Vec<String>,
 }
 

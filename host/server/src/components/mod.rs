@@ -17,6 +17,7 @@ use std::{
     sync::Arc,
 };
 
+use arashi_outbound::Connections;
 use arashi_sandbox::Sandbox;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -51,6 +52,7 @@ struct Holding {
     compiling: Line,
     planning: Line,
     open_files: Arc<Semaphore>,
+    connections: Connections,
 }
 
 impl Components {
@@ -108,6 +110,7 @@ impl Components {
             compiling: Line::default(),
             planning: Line::default(),
             open_files: Arc::new(Semaphore::new(arashi_connectors::MAX_OPEN_FILES)),
+            connections: Connections::default(),
         });
         if !tenant.is_deleted() {
             holdings.insert(tenant.name().to_owned(), holding.clone());

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use arashi_connectors::{Access, Grants};
 use arashi_model::{Fault, shorten};
+use arashi_outbound::Hosts;
 use arashi_plan::{Document, Plan, Report};
 use arashi_sandbox::{Allowance, LoadError, Plugin};
 use rustix::time::{ClockId, clock_gettime};
@@ -61,11 +62,14 @@ impl Components {
 
     fn grants(&self, tenant: &Tenant) -> Grants {
         let access = |granted| if granted == FolderAccess::Write { Access::Write } else { Access::Read };
+        let (granted, holding) = (tenant.grants(), self.holding(tenant));
+        let hosts = granted.hosts.iter().filter_map(|host| host.parse().ok()).collect();
         Grants {
             tenant: tenant.name().to_owned(),
-            folders: tenant.grants().folders.into_iter().map(|it| (it.path, access(it.access))).collect(),
+            folders: granted.folders.into_iter().map(|it| (it.path, access(it.access))).collect(),
+            hosts: Hosts::of_tenant(tenant.name(), hosts, holding.connections.clone()),
             forbidden: self.data_folder.clone(),
-            open_files: self.holding(tenant).open_files.clone(),
+            open_files: holding.open_files.clone(),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use arashi_model::shorten;
-use axum::http::uri::Authority;
+use arashi_outbound::HostGrant;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -25,7 +25,6 @@ const MIN_CPU_CORES: f64 = 0.01;
 const MAX_CPU_CORES: f64 = 4096.0;
 /// Of folders, and of hosts.
 const MAX_GRANTS: usize = 256;
-const MAX_HOST_BYTES: usize = 260;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Settings {
@@ -73,7 +72,7 @@ impl Settings {
             folders.remove(at.ok_or_else(|| not_granted(format!("the folder {}", path.display())))?);
         }
         for host in &revocations.hosts {
-            let at = hosts.iter().position(|granted| granted.eq_ignore_ascii_case(host));
+            let at = hosts.iter().position(|granted| granted.parse::<HostGrant>() == host.parse());
             hosts.remove(at.ok_or_else(|| not_granted(format!("the host {host}")))?);
         }
         Ok(!revocations.folders.is_empty() || !revocations.hosts.is_empty())
@@ -137,29 +136,7 @@ fn resolve_folder(folder: FolderGrant, data_folder: &Path) -> Result<FolderGrant
 }
 
 fn resolve_host(host: String) -> Result<String, ApiError> {
-    let is_plain = host.chars().all(|c| c.is_ascii_alphanumeric() || "-._:[]".contains(c));
-    let is_whole = |parsed: Authority| {
-        let spelled = parsed.port_u16().map_or(parsed.host().to_owned(), |port| format!("{}:{port}", parsed.host()));
-        !parsed.host().is_empty() && spelled == host
-    };
-    if is_plain && host.len() <= MAX_HOST_BYTES && host.parse().is_ok_and(is_whole) {
-        return Ok(host.to_ascii_lowercase());
-    }
-    let host = shorten(host, 300);
-    Err(ApiError::bad_request(format!("`{host}` cannot be granted: write HOST or HOST:PORT, with no scheme or path")))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_host_is_a_name_or_address_and_perhaps_a_port() {
-        for host in ["API.example", "api.example:443", "192.0.2.1", "[::1]:80"] {
-            assert_eq!(resolve_host(host.into()).unwrap(), host.to_lowercase());
-        }
-        for host in ["", "*", "a b", "https://a.example", "a.example/x", "u@a.example", "a:", "a:x", "a:70000", ":80"] {
-            assert!(resolve_host(host.into()).is_err(), "{host}");
-        }
-    }
+    let refuse =
+        |advice| ApiError::bad_request(format!("`{}` cannot be granted: {advice}", shorten(host.clone(), 300)));
+    host.parse::<HostGrant>().map(|grant| grant.to_string()).map_err(refuse)
 }
