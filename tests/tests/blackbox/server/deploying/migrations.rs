@@ -157,8 +157,10 @@ name: totals
 plugins: { probes: "${fixtures}/probes" }
 spouts:
   numbers: { use: probes/numbers, config: { count: "${count}" } }
+bolts:
+  bucket: { use: probes/bucket, inputs: [{ from: numbers }] }
 pipelines:
-  all: { from: numbers, steps: [{ persistent-aggregate: { use: sum, fields: [number], as: n, state: kept } }] }
+  all: { from: bucket, steps: [{ persistent-aggregate: { use: sum, fields: [number], as: n, state: kept } }] }
 queries:
   kept: { steps: [{ state-query: { state: kept, as: n } }, { project: [n] }] }
 "#;
