@@ -52,6 +52,11 @@ pub fn find(kind: Kind, name: &str) -> Option<&'static Builtin> {
     builtins().iter().find(|builtin| builtin.kind == kind && builtin.name == name)
 }
 
+/// Adds one JSON text, or a missing value, to the column of `field`, as JSON Lines would be read.
+pub fn push_json(column: &mut arashi_model::Column, field: &Field, json: Option<&str>) -> Result<(), String> {
+    format::value::push(column, field, json, None)
+}
+
 impl Builtin {
     /// `config` is an object, or null for none. The error has every problem with it.
     pub fn configure(

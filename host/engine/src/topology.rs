@@ -82,6 +82,11 @@ impl Topology {
         self.run.upgrade().map_or_else(|| self.ending.borrow().1.clone(), |run| run.status())
     }
 
+    /// Whether all that it has read so far is processed, committed and delivered.
+    pub fn is_settled(&self) -> bool {
+        self.run.upgrade().is_none_or(|run| run.is_settled())
+    }
+
     /// A sample of what a component emits, on one stream or all, as lines of JSON. It ends with the run.
     pub fn tap(
         &self,

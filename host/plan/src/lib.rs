@@ -14,6 +14,9 @@ mod wording;
 pub use catalog::{Catalog, Described, Entry, Export};
 pub use check::check;
 pub use diagram::{dot, mermaid};
+pub use document::test_file::{
+    Checks, ExpectedAnswer, ExpectedDeadLetter, ExpectedRows, PushJson, Test, TestFile, TestInput, TestStep,
+};
 pub use document::{Document, MAX_FILE_BYTES, PluginSource, TopologyFile, parse};
 pub use plan::{Plan, Query, Recipe};
 pub use report::{Problem, Report};

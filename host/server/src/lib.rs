@@ -22,8 +22,10 @@ mod server;
 mod tenants;
 mod timestamp;
 mod topologies;
+mod trial;
 
 pub use app::App;
+pub use arashi_connectors::push_json;
 pub use components::{CompileLimits, compile_as_child};
 pub use deployment::Deployment;
 pub use error::ApiError;
@@ -31,3 +33,4 @@ pub use http::{Listener, Loopback, Serving, Tls};
 pub use plugins::Plugins;
 pub use query::{Query, QueryError, Rows};
 pub use server::Server;
+pub use trial::{Difference, Findings};

@@ -18,7 +18,7 @@ pub struct Plugins {
     sandbox: Sandbox,
     allowance: Arc<Allowance>,
     authority: Authority,
-    /// A tenant's. The user's own are in the environment.
+    /// The user's own may also be in the environment.
     secrets: BTreeMap<String, String>,
     /// A failure is kept, so that the planner reports it at its line, along with every other problem.
     by_name: HashMap<String, Result<Plugin, String>>,
@@ -37,6 +37,10 @@ impl Plugins {
             by_name: HashMap::new(),
             unavailable: OnceLock::new(),
         }
+    }
+
+    pub fn with_secrets(self, secrets: BTreeMap<String, String>) -> Self {
+        Self { secrets, ..self }
     }
 
     pub(crate) fn of_tenant(
@@ -114,12 +118,10 @@ impl Catalog for Plugins {
     }
 
     fn secret(&self, name: &str) -> Result<String, String> {
-        if let Authority::Tenant(_) = self.authority {
-            return self
-                .secrets
-                .get(name)
-                .cloned()
-                .ok_or_else(|| format!("give it one with `arashi secret set {name}`"));
+        if let Some(value) = self.secrets.get(name) {
+            return Ok(value.clone());
+        } else if let Authority::Tenant(_) = self.authority {
+            return Err(format!("give it one with `arashi secret set {name}`"));
         }
         let variable = format!("ARASHI_SECRET_{}", name.to_ascii_uppercase().replace('-', "_"));
         env::var(&variable).map_err(|_| format!("set the environment variable {variable} to it, in UTF-8"))

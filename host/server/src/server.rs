@@ -7,7 +7,7 @@ use arashi_engine::{Cores, CpuAccount, CpuShare, DeadLetterOutlet, Environment, 
 use arashi_model::{Body, Clock, Fault, Graph, Store, SystemClock};
 use arashi_plan::Plan;
 use arashi_state::DataDir;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::{Deployment, Plugins, assemble, query::Queries};
 
@@ -60,6 +60,10 @@ impl Server {
         let queries = Queries::new(&plan, plugins, &environment, &shares.queries)?;
         let topology = self.start(assemble::graph(&plan.graph, plugins)?, environment)?;
         Ok(Deployment::new(topology, queries))
+    }
+
+    pub(crate) fn runtime(&self) -> &Handle {
+        self.runtime.handle()
     }
 
     pub(crate) fn shares(&self, account: Arc<CpuAccount>) -> Shares {

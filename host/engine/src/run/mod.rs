@@ -153,6 +153,10 @@ impl Run {
         self.activity.is_quiet()
     }
 
+    pub fn is_settled(&self) -> bool {
+        self.is_quiet() && !self.is_dirty() && self.requested.load(SeqCst) == self.committed.load(SeqCst)
+    }
+
     /// There is something to commit.
     pub fn mark_dirty(&self) {
         if !self.is_dirty.swap(true, SeqCst) {

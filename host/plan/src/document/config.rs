@@ -96,10 +96,16 @@ fn find_secrets<'a>(yaml: &'a Yaml, key: &'a str, uses: &mut Vec<SecretUse<'a>>)
 fn with_secrets(scalar: &Scalar, secrets: &Secrets) -> String {
     let (mut text, mut done) = (String::new(), 0);
     for at in &scalar.secrets {
-        text.extend([&scalar.text[done..at.start], &secrets[secret_name(&scalar.text[at.clone()])]]);
+        let written = &scalar.text[at.clone()];
+        text.extend([&scalar.text[done..at.start], secrets.get(secret_name(written)).map_or(written, String::as_str)]);
         done = at.end;
     }
     text + &scalar.text[done..]
+}
+
+/// For a value outside a config, where a secret stays as it was written.
+pub fn plain_json(yaml: &Yaml) -> Checked<Json> {
+    to_json(yaml, None, &Secrets::new(), Fills::UnlessQuoted)
 }
 
 fn to_json(yaml: &Yaml, paths: Option<&Folders>, secrets: &Secrets, fills: Fills) -> Checked<Json> {

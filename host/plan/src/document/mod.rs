@@ -9,6 +9,7 @@ mod pipeline;
 mod placeholders;
 mod reader;
 mod step;
+pub mod test_file;
 mod tree;
 mod window;
 
@@ -100,7 +101,7 @@ pub fn parse(file: &TopologyFile) -> Document {
     let text = decode(file.bytes, &mut problems);
     let topology = text.as_ref().map_err(Reported::from).and_then(|text| {
         let root = tree::parse(text, file.sets, &mut problems)?;
-        Reader { problems: &mut problems, parts: 0, has_event_time: false }.topology(&root, &folders)
+        Reader::new(&mut problems).topology(&root, &folders)
     });
     let plugins = topology.iter().flat_map(|topology| topology.plugins.iter().flatten());
     let plugins = plugins

@@ -81,7 +81,11 @@ pub struct Reader<'p> {
     pub has_event_time: bool,
 }
 
-impl Reader<'_> {
+impl<'p> Reader<'p> {
+    pub fn new(problems: &'p mut Problems) -> Self {
+        Self { problems, parts: 0, has_event_time: false }
+    }
+
     /// Reports that `item` is not `wanted`.
     pub fn mismatch(&mut self, item: Item, wanted: &str, help: &str) -> Reported {
         let found = match &item.yaml.value {
