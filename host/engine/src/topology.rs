@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use arashi_model::{Body, Charge, Fault, Graph, Node};
+use arashi_model::{Body, Charge, Fault, Graph, Node, SourceFactory};
 use tokio::{
     sync::{Notify, mpsc, watch},
     task::JoinSet,
@@ -85,6 +85,15 @@ impl Topology {
     /// Whether all that it has read so far is processed, committed and delivered.
     pub fn is_settled(&self) -> bool {
         self.run.upgrade().is_none_or(|run| run.is_settled())
+    }
+
+    /// Its spouts by name, for as long as it runs.
+    pub fn spouts(&self) -> Option<Vec<(String, Arc<dyn SourceFactory>)>> {
+        let spout = |node: &Node<Body>| match &node.body {
+            Body::Source(factory) => Some((node.name.clone(), factory.clone())),
+            Body::Operator(_) | Body::Sink(_) => None,
+        };
+        Some(self.run.upgrade()?.graph.nodes.iter().filter_map(spout).collect())
     }
 
     /// A sample of what a component emits, on one stream or all, as lines of JSON. It ends with the run.

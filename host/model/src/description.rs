@@ -72,6 +72,10 @@ pub struct Features {
     pub single_task: bool,
     /// A sink that keeps nothing, so its input need not wait for a commit.
     pub discards: bool,
+    /// A sink whose every call waits for another host, so its calls are few and large.
+    pub is_remote: bool,
+    /// A spout that is fed by requests to Arashi's own address.
+    pub listens: bool,
     /// It is called only with whole epochs: [`crate::Event::Epochs`].
     pub whole_epochs: bool,
     /// The end of input fires its processing-time timers too, however far off they are.

@@ -1,6 +1,6 @@
 //! Spouts, as the engine sees them.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{any::Any, collections::BTreeMap, time::Duration};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -10,8 +10,9 @@ use crate::{Batch, Column, Fault, Task};
 /// How far each named partition has been read.
 pub type Positions = BTreeMap<String, Vec<u8>>;
 
+/// It is `Any` so that whoever has records to push can find the spout that takes them.
 #[async_trait]
-pub trait SourceFactory: Send + Sync {
+pub trait SourceFactory: Any + Send + Sync {
     /// `positions` has every partition of the spout, whichever task stored it.
     async fn open(&self, task: &Task, positions: &Positions) -> Result<Box<dyn Source>, Fault>;
 }
@@ -31,6 +32,9 @@ pub trait Source: Send {
     async fn settle(&mut self, _verdicts: Vec<Verdict>) -> Result<(), Fault> {
         Ok(())
     }
+
+    /// A commit has made these positions durable. Those of other tasks' partitions may be out of date.
+    fn on_committed(&mut self, _positions: &Positions) {}
 }
 
 #[derive(Debug)]

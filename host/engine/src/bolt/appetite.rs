@@ -12,36 +12,45 @@ const SLOW_CALL: Duration = Duration::from_millis(20);
 /// If the output of one call keeps a subscriber busy for longer, it would hold up commits too.
 const LONG_BLOCK: Duration = Duration::from_millis(250);
 
-pub struct Appetite(usize);
+pub struct Appetite {
+    items: usize,
+    quick_call: Duration,
+    slow_call: Duration,
+}
 
 impl Default for Appetite {
     fn default() -> Self {
-        Self(1)
+        Self { items: 1, quick_call: QUICK_CALL, slow_call: SLOW_CALL }
     }
 }
 
 impl Appetite {
+    /// A round trip and the other side's `fsync` cost as much for one row as for thousands.
+    pub fn remote() -> Self {
+        Self { items: 1024, quick_call: Duration::from_secs(1), slow_call: Duration::from_secs(3) }
+    }
+
     pub fn items(&self) -> usize {
-        self.0
+        self.items
     }
 
     pub fn after_call(&mut self, offered: usize, consumed: usize, took: Duration) {
-        if took > SLOW_CALL {
-            self.0 = consumed.div_ceil(2);
+        if took > self.slow_call {
+            self.items = consumed.div_ceil(2);
         } else if consumed < offered {
-            self.0 = consumed;
-        } else if took < QUICK_CALL {
-            self.0 = self.0.max(2 * consumed).min(MAX_ITEMS);
+            self.items = consumed;
+        } else if took < self.quick_call {
+            self.items = self.items.max(2 * consumed).min(MAX_ITEMS);
         }
     }
 
     pub fn after_block(&mut self, lasted: Duration) {
         if lasted > LONG_BLOCK {
-            self.0 = self.0.div_ceil(4);
+            self.items = self.items.div_ceil(4);
         }
     }
 
     pub fn halve(&mut self, offered: usize) {
-        self.0 = offered.div_ceil(2);
+        self.items = offered.div_ceil(2);
     }
 }

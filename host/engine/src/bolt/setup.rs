@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use arashi_model::{Body, Fault, Grouping, Guarantee, Node, OperatorFactory, key};
 
-use super::{Bolt, chores::Ticker, finish::Finished, holds::Holds, outbox::Outbox};
+use super::{Bolt, appetite::Appetite, chores::Ticker, finish::Finished, holds::Holds, outbox::Outbox};
 use crate::{
     stored::{RecoveredNode, Revival},
     time::InputProgress,
@@ -68,7 +68,7 @@ impl Bolt {
             input_job: None,
             chore_job: None,
             chores_in_a_row: 0,
-            input_appetite: Default::default(),
+            input_appetite: if node.features.is_remote { Appetite::remote() } else { Appetite::default() },
             chore_appetite: Default::default(),
             timer_page: 1,
             blocked_since: None,

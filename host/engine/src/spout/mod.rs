@@ -86,7 +86,7 @@ impl Spout {
     }
 
     async fn step(&mut self, slot: &mut Option<Box<dyn Source>>) -> Result<Next, Outcome> {
-        self.keep_up();
+        self.keep_up(slot);
         let is_blocked = self.worker.outlet.is_blocked(&self.worker.run);
         if !is_blocked && self.worker.replay() {
             return Ok(Next::Step);
@@ -118,11 +118,12 @@ impl Spout {
         Ok(Next::Step)
     }
 
-    /// Does all that needs no call to the source.
-    fn keep_up(&mut self) {
+    /// Does all that needs no waiting for the source.
+    fn keep_up(&mut self, source: &mut Option<Box<dyn Source>>) {
         let (run, id) = (self.worker.run.clone(), self.worker.id);
         let News { wants_snapshot, is_committed } = self.worker.begin();
         if is_committed {
+            source.iter_mut().for_each(|source| source.on_committed(&self.positions));
             self.verdicts.extend(self.unheard.on_committed().chain(run.verdicts.lock().take(id)));
         }
         if run.is_draining() && self.readiness != Readiness::Never && run.epochs.lock().is_drained(id) {

@@ -6,10 +6,10 @@ use std::{
     sync::Arc,
 };
 
-use arashi_model::{Changes, Fault, Record, Store};
+use arashi_model::{Changes, Commit, Fault, Record, Store};
 
 use super::{
-    Key, Kind, Records,
+    Key, Kind, Meta, Records,
     keys::Parts,
     recovery::{KINDS_BY_NODE, damaged, decode, scan},
 };
@@ -39,6 +39,16 @@ pub fn holdings(store: &dyn Store) -> Result<BTreeMap<String, Holdings>, Fault> 
 pub fn last_switch(store: &dyn Store) -> Result<Option<u64>, Fault> {
     let record = store.records(&Key::new(Kind::Switch).0, None, 1)?.pop();
     record.map(|(_, value)| decode(&value).ok_or_else(|| damaged(Kind::Switch))).transpose()
+}
+
+/// For a copy of a store. The original has gone on to give its rows' numbers to other rows, and a sink
+/// that remembers those would drop the copy's as repeats.
+pub async fn begin_new_lineage(store: &dyn Store) -> Result<(), Fault> {
+    let Some((_, stored)) = store.records(&Key::new(Kind::Meta).0, None, 1)?.pop() else { return Ok(()) };
+    let meta: Meta = decode(&stored).ok_or_else(|| damaged(Kind::Meta))?;
+    let mut records = Records::default();
+    records.put(Key::new(Kind::Meta), &Meta { lineage: fastrand::u64(..), ..meta });
+    store.commit(Arc::new(Commit { state: Vec::new(), records: records.into_changes() })).await
 }
 
 /// Changes to the records that are not yet written.
