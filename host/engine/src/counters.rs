@@ -1,4 +1,4 @@
-//! What each component has done, shared by its tasks.
+//! What a component's tasks share.
 
 use std::{
     sync::{
@@ -12,7 +12,7 @@ use arashi_model::{Log, PluginMetrics};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::ComponentStatus;
+use crate::{ComponentStatus, Totals};
 
 /// A streak that has not grown for this long no longer holds commits back.
 const STREAK_FRESH_FOR: Duration = Duration::from_secs(1);
@@ -31,14 +31,7 @@ impl Counter {
 }
 
 pub struct Counters {
-    pub executed: Counter,
-    pub emitted: Counter,
-    pub failed: Counter,
-    pub replayed: Counter,
-    pub late: Counter,
-    pub dead_letters: Counter,
-    pub dropped: Counter,
-    restarts: Mutex<(u64, Option<String>)>,
+    pub last_restart_reason: Mutex<Option<String>>,
     pub streak: Streak,
     /// It has had input since the coordinator last looked, so its `finish` is due again.
     pub is_touched: AtomicBool,
@@ -48,16 +41,8 @@ pub struct Counters {
 
 impl Counters {
     pub fn new(log: Log) -> Self {
-        let [executed, emitted, failed, replayed, late, dead_letters, dropped] = Default::default();
         Self {
-            executed,
-            emitted,
-            failed,
-            replayed,
-            late,
-            dead_letters,
-            dropped,
-            restarts: Mutex::default(),
+            last_restart_reason: Mutex::default(),
             streak: Streak::default(),
             is_touched: AtomicBool::new(false),
             log: Arc::new(log),
@@ -65,26 +50,21 @@ impl Counters {
         }
     }
 
-    pub fn count_restart(&self, reason: &str) {
-        let mut restarts = self.restarts.lock();
-        *restarts = (restarts.0 + 1, Some(reason.to_owned()));
-    }
-
-    pub fn status(&self, name: &str, tasks: usize, acked: u64) -> ComponentStatus {
-        let (restarts, last_restart_reason) = self.restarts.lock().clone();
+    pub fn status(&self, name: &str, tasks: usize, totals: Totals) -> ComponentStatus {
+        let Totals { executed, emitted, acked, failed, replayed, late, dead_letters, dropped, restarts, .. } = totals;
         ComponentStatus {
             name: name.to_owned(),
             tasks,
-            executed: self.executed.get(),
-            emitted: self.emitted.get(),
+            executed,
+            emitted,
             acked,
-            failed: self.failed.get(),
-            replayed: self.replayed.get(),
-            late: self.late.get(),
-            dead_letters: self.dead_letters.get(),
-            dropped: self.dropped.get(),
+            failed,
+            replayed,
+            late,
+            dead_letters,
+            dropped,
             restarts,
-            last_restart_reason,
+            last_restart_reason: self.last_restart_reason.lock().clone(),
             log_lines_left_out: self.log.left_out(),
             metrics: self.plugin_metrics.read(),
         }

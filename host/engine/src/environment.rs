@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arashi_model::{Clock, Fault, Log, LogOutlet, MemoryBudget, Store};
 
-use crate::CpuShare;
+use crate::{CpuShare, counters::Counter};
 
 /// Takes dead letters after their commit, each a line of JSON with no line break.
 /// After a crash, the last of them may come again.
@@ -33,14 +33,18 @@ impl Environment {
         Log::new(component).to(self.logs.clone())
     }
 
-    pub(crate) fn on_own_cpu<F>(&self, work: F) -> impl Future<Output = F::Output> + use<F>
+    pub(crate) fn on_own_cpu<F>(
+        &self,
+        work: F,
+        nanoseconds: Option<Arc<Counter>>,
+    ) -> impl Future<Output = F::Output> + use<F>
     where
         F: Future<Output: Send + 'static> + Send + 'static,
     {
         let cpu = self.cpu.clone();
         async move {
             match cpu {
-                Some(cpu) => cpu.run(work).await,
+                Some(cpu) => cpu.run_counted(work, nanoseconds).await,
                 None => work.await,
             }
         }

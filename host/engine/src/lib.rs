@@ -13,6 +13,7 @@ pub mod dead_letters;
 mod environment;
 mod epochs;
 mod flow;
+mod metrics;
 mod patience;
 mod run;
 mod spout;
@@ -25,6 +26,7 @@ mod worker;
 
 pub use cpu::{Cores, CpuAccount, CpuShare};
 pub use environment::{DeadLetterOutlet, Environment};
+pub use metrics::{ComponentMetrics, EdgeMetrics, Metrics, TaskMetrics, Totals};
 pub use status::{ComponentStatus, Outcome, Status};
 pub use stored::admin;
 pub use topology::{Topology, rehearse};

@@ -39,7 +39,7 @@ pub struct ComponentStatus {
     /// Tuples that it dealt with.
     pub executed: u64,
     pub emitted: u64,
-    /// Trees of its own that were completed.
+    /// Roots of its own whose trees were completed; under `exactly-once`, that were committed.
     pub acked: u64,
     /// Attempts that failed here, timeouts included.
     pub failed: u64,

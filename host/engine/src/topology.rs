@@ -13,11 +13,12 @@ use tokio::{
 };
 
 use crate::{
-    Environment, Outcome, Status,
+    Environment, Metrics, Outcome, Status,
     bolt::{Bolt, Identity},
     coordinator::Coordinator,
     counters::Counters,
     flow::Wiring,
+    metrics::Meter,
     run::Run,
     spout::Spout,
     stored::{Meta, Recovered},
@@ -28,13 +29,20 @@ use crate::{
 const TASK_BYTES: usize = 8 << 10;
 const LANE_BYTES: usize = 256;
 
-/// A topology that has been started. Once it has ended, this keeps only its outcome and last status.
+/// A topology that has been started. Once it has ended, this keeps only its outcome and last measurements.
 #[derive(Clone)]
 pub struct Topology {
     run: Weak<Run>,
     abort: Arc<Notify>,
     is_started: watch::Receiver<bool>,
-    ending: watch::Receiver<(Option<Outcome>, Status)>,
+    ending: watch::Receiver<Ending>,
+}
+
+#[derive(Default)]
+struct Ending {
+    outcome: Option<Outcome>,
+    status: Status,
+    metrics: Metrics,
 }
 
 /// A task or the coordinator. Any of them ends the topology by ending.
@@ -49,15 +57,17 @@ impl Topology {
         environment.store.declare(&keyed.collect::<Vec<_>>(), environment.clock.clone())?;
         let (run, parts) = assemble(graph, environment)?;
 
-        let (abort, (ended, ending)) = (Arc::new(Notify::new()), watch::channel((None, run.status())));
+        let (abort, (ended, ending)) = (Arc::new(Notify::new()), watch::channel(Ending::default()));
         let topology =
             Self { run: Arc::downgrade(&run), abort: abort.clone(), is_started: run.is_started.subscribe(), ending };
         tokio::spawn(async move {
-            let outcome = supervise(parts, &run.environment, &abort).await;
+            let outcome = supervise(parts, &run, &abort).await;
             // In this order, so that there is always a status, and whoever hears of the end finds the store free.
-            ended.send_replace((None, Status { waiting: Vec::new(), ..run.status() }));
+            let status = Status { waiting: Vec::new(), ..run.status() };
+            let metrics = run.metrics().at_rest();
+            ended.send_replace(Ending { outcome: None, status, metrics });
             drop((run, fixed_memory));
-            ended.send_modify(|(ending, _)| *ending = Some(outcome));
+            ended.send_modify(|ending| ending.outcome = Some(outcome));
         });
         Ok(topology)
     }
@@ -79,7 +89,11 @@ impl Topology {
     }
 
     pub fn status(&self) -> Status {
-        self.run.upgrade().map_or_else(|| self.ending.borrow().1.clone(), |run| run.status())
+        self.run.upgrade().map_or_else(|| self.ending.borrow().status.clone(), |run| run.status())
+    }
+
+    pub fn metrics(&self) -> Metrics {
+        self.run.upgrade().map_or_else(|| self.ending.borrow().metrics.clone(), |run| run.metrics())
     }
 
     /// Whether all that it has read so far is processed, committed and delivered.
@@ -115,8 +129,8 @@ impl Topology {
     /// Waits until it has ended and all its tasks are gone.
     pub async fn outcome(&self) -> Outcome {
         let mut ending = self.ending.clone();
-        let ended = ending.wait_for(|(outcome, _)| outcome.is_some()).await;
-        ended.ok().and_then(|ended| ended.0.clone()).unwrap_or(Outcome::Aborted)
+        let ended = ending.wait_for(|ending| ending.outcome.is_some()).await;
+        ended.ok().and_then(|ended| ended.outcome.clone()).unwrap_or(Outcome::Aborted)
     }
 }
 
@@ -126,8 +140,9 @@ pub async fn rehearse(graph: &Graph<Body>, environment: &Environment) -> Result<
     let wiring = Wiring::new(graph);
     for (index, node) in graph.nodes.iter().enumerate() {
         let Body::Operator(factory) = node.body.clone() else { continue };
-        let task = describe_task(graph, &wiring, environment, index, 0, &Counters::new(environment.log(&node.name)));
-        let opened = environment.on_own_cpu(async move { factory.open(&task, None).await.map(drop) }).await;
+        let (counters, meter) = (Counters::new(environment.log(&node.name)), Meter::default());
+        let task = describe_task(graph, &wiring, environment, index, 0, &counters, &meter);
+        let opened = environment.on_own_cpu(async move { factory.open(&task, None).await.map(drop) }, None).await;
         opened.map_err(|fault| Fault::new(fault.kind, format!("{}: failed while starting: {fault}", node.name)))?;
     }
     Ok(())
@@ -148,11 +163,11 @@ fn find<'a>(what: &str, name: &str, names: impl Iterator<Item = &'a String> + Cl
 fn assemble(graph: Graph<Body>, environment: Environment) -> Result<(Arc<Run>, Vec<Part>), Fault> {
     let mut recovered = Recovered::read(&*environment.store, &graph, &environment.memory)?;
     let meta = recovered.meta.clone().unwrap_or_else(|| Meta { lineage: fastrand::u64(..), ..Meta::default() });
-    let identity = Identity { lineage: meta.lineage, run: fastrand::u64(..) };
     let wiring = Wiring::new(&graph);
     let (mailboxes, outlets) = wiring.connect(&graph, &environment.memory);
     let (snapshots, gathered) = mpsc::channel(mailboxes.len().max(1));
     let run = Arc::new(Run::new(graph, wiring, mailboxes, environment, meta.epoch));
+    let identity = Identity { lineage: meta.lineage, run: run.id };
     let mut parts: Vec<Part> = Vec::new();
     for (id, outlet) in outlets.into_iter().enumerate() {
         let node = &mut recovered.nodes[run.node_of(id)];
@@ -174,15 +189,17 @@ fn assemble(graph: Graph<Body>, environment: Environment) -> Result<(Arc<Run>, V
     Ok((run, parts))
 }
 
-async fn supervise(parts: Vec<Part>, environment: &Environment, abort: &Notify) -> Outcome {
+/// The parts are the tasks in order, then the coordinator.
+async fn supervise(parts: Vec<Part>, run: &Run, abort: &Notify) -> Outcome {
     let (mut running, (alive, mut all_gone)) = (JoinSet::new(), mpsc::channel::<Infallible>(1));
-    for part in parts {
+    for (index, part) in parts.into_iter().enumerate() {
         // A tuple drops its fields in order, so the sender outlives the part.
         let mut watched = (part, alive.clone());
-        running.spawn(environment.on_own_cpu(std::future::poll_fn(move |context| {
+        let work = std::future::poll_fn(move |context| {
             let whole = &mut watched;
             whole.0.as_mut().poll(context)
-        })));
+        });
+        running.spawn(run.environment.on_own_cpu(work, run.meters.get(index).map(|it| it.cpu_nanoseconds.clone())));
     }
     drop(alive);
     let outcome = tokio::select! {

@@ -152,6 +152,31 @@ pub enum Grouping {
     BatchGlobal,
 }
 
+impl Grouping {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Shuffle => "shuffle",
+            Self::Fields(_) => "fields",
+            Self::All => "all",
+            Self::Global => "global",
+            Self::None => "none",
+            Self::Direct => "direct",
+            Self::LocalOrShuffle => "local-or-shuffle",
+            Self::PartialKey(_) => "partial-key",
+            Self::Forward => "forward",
+            Self::BatchGlobal => "batch-global",
+        }
+    }
+
+    /// The stream's fields that it goes by.
+    pub fn key(&self) -> &[usize] {
+        match self {
+            Self::Fields(key) | Self::PartialKey(key) => key,
+            _ => &[],
+        }
+    }
+}
+
 /// Makes a field of a node's output its event time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EventTime {

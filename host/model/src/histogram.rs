@@ -29,6 +29,30 @@ impl Histogram {
         self.sum = (self.sum + value * times as f64).clamp(f64::MIN, f64::MAX);
     }
 
+    pub fn merge(&mut self, other: &Self) {
+        self.buckets.resize(self.buckets.len().max(other.buckets.len()), 0);
+        self.buckets.iter_mut().zip(&other.buckets).for_each(|(own, count)| *own += count);
+        self.count += other.count;
+        self.sum += other.sum;
+    }
+
+    /// What has been added to it since it was `earlier`.
+    pub fn since(&self, earlier: &Self) -> Self {
+        let mut buckets = self.buckets.clone();
+        buckets.iter_mut().zip(&earlier.buckets).for_each(|(own, count)| *own = own.saturating_sub(*count));
+        Self { count: buckets.iter().sum(), sum: (self.sum - earlier.sum).max(0.0), buckets }
+    }
+
+    /// The least bound that this share of the values do not pass. The last bucket counts as the one before.
+    pub fn bound_of(&self, share: f64) -> Option<f64> {
+        let (wanted, mut seen) = ((share * self.count as f64).ceil().max(1.0) as u64, 0);
+        let bucket = self.buckets.iter().position(|count| {
+            seen += count;
+            seen >= wanted
+        })?;
+        Some(BUCKET_BOUNDS[bucket.min(BUCKET_BOUNDS.len() - 1)])
+    }
+
     pub fn mean(&self) -> Option<f64> {
         (self.count > 0).then(|| self.sum / self.count as f64)
     }
@@ -37,6 +61,20 @@ impl Histogram {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_quantile_of_the_recent_values_leaves_out_the_earlier() {
+        let mut earlier = Histogram::default();
+        earlier.observe(7.0, 1000);
+        let mut now = Histogram::default();
+        now.observe(0.25, 99);
+        now.observe(1.25, 1);
+        now.merge(&earlier);
+        let recent = now.since(&earlier);
+        assert_eq!([0.5, 0.99, 1.0].map(|share| recent.bound_of(share)), [Some(0.5), Some(0.5), Some(2.0)]);
+        assert_eq!((recent.mean(), now.bound_of(0.5)), (Some(0.26), Some(10.0)));
+        assert_eq!(now.since(&now).bound_of(0.5), None);
+    }
 
     #[test]
     fn a_value_goes_to_the_first_bucket_whose_bound_it_does_not_pass() {

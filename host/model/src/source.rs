@@ -35,6 +35,17 @@ pub trait Source: Send {
 
     /// A commit has made these positions durable. Those of other tasks' partitions may be out of date.
     fn on_committed(&mut self, _positions: &Positions) {}
+
+    /// How much this task has yet to read, if it knows without asking anyone.
+    fn lag(&self) -> Option<Lag> {
+        None
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lag {
+    Records(u64),
+    Bytes(u64),
 }
 
 #[derive(Debug)]

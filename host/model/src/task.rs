@@ -19,6 +19,8 @@ pub struct Task {
     pub metrics: Arc<PluginMetrics>,
     /// What its instance's memory and buffers are charged to.
     pub memory: Arc<MemoryBudget>,
+    /// Has no limit: it only measures what the task's instances of plugins take.
+    pub plugin_memory: Arc<MemoryBudget>,
     /// For reading any state as of its last commit.
     pub store: Arc<dyn Store>,
 }

@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use arashi_model::{DEFAULT_STREAM, Grouping, Input, Kind, Node, step::Step};
+use arashi_model::{DEFAULT_STREAM, Input, Kind, Node, step::Step};
 
 use crate::{
     Plan, Recipe,
@@ -141,17 +141,9 @@ fn step_label(step: &Step<crate::Described>) -> String {
 fn arrow_label(input: &Input, from: &Node<Recipe>, has_tasks: bool) -> String {
     let stream = &from.streams[input.stream];
     let key = |key: &[usize]| key.iter().map(|&column| &*stream.fields[column].name).collect::<Vec<_>>().join(", ");
-    let grouping = match &input.grouping {
-        Grouping::Shuffle => "shuffle".to_owned(),
-        Grouping::Fields(by) => format!("fields ({})", key(by)),
-        Grouping::All => "all".to_owned(),
-        Grouping::Global => "global".to_owned(),
-        Grouping::None => "none".to_owned(),
-        Grouping::Direct => "direct".to_owned(),
-        Grouping::LocalOrShuffle => "local-or-shuffle".to_owned(),
-        Grouping::PartialKey(by) => format!("partial-key ({})", key(by)),
-        Grouping::Forward => "forward".to_owned(),
-        Grouping::BatchGlobal => "batch-global".to_owned(),
+    let grouping = match input.grouping.key() {
+        [] => input.grouping.name().to_owned(),
+        by => format!("{} ({})", input.grouping.name(), key(by)),
     };
     let parts = [(stream.name != DEFAULT_STREAM).then(|| stream.name.clone()), has_tasks.then_some(grouping)];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

@@ -58,6 +58,10 @@ impl MemoryLimit {
         Ok(Self { limit, used: 0, memories: 0, fixed_bytes, charge })
     }
 
+    pub fn used(&self) -> usize {
+        self.used
+    }
+
     /// A refusal traps at once. Left to the plugin, it would end as a trap that gives no reason.
     fn charge(&mut self, current: usize, bytes: usize, can_grow: bool) -> wasmtime::Result<bool> {
         if bytes > self.limit - self.used {

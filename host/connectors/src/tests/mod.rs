@@ -36,6 +36,7 @@ fn task(index: usize, count: usize) -> Task {
         log: Arc::new(Log::new("test")),
         metrics: Arc::default(),
         memory: Arc::default(),
+        plugin_memory: Arc::default(),
         store: Arc::new(NoStore),
     }
 }

@@ -10,7 +10,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    ops::Range,
+    sync::Arc,
 };
 
 use arashi_model::{Origin, Verdict};
@@ -18,7 +18,7 @@ use foldhash::HashMap;
 use tokio::time::Instant;
 
 use super::{Root, Trees};
-use crate::{flow::Parcel, patience::back_off, stored::OpenRoots};
+use crate::{flow::Parcel, metrics::Meter, patience::back_off, stored::OpenRoots};
 
 /// The memory for one task's open roots.
 const MAX_OPEN_BYTES: usize = 64 << 20;
@@ -89,18 +89,18 @@ struct Account {
     bytes: usize,
     waits_for_room: bool,
     replays: BTreeMap<Instant, Vec<Root>>,
-    acked: u64,
+    meter: Arc<Meter>,
 }
 
 impl Ledger {
-    pub fn new(nodes: usize, tasks: usize, max_attempts: u32, max_pending: usize) -> Self {
+    pub fn new(nodes: usize, tasks: &[Arc<Meter>], max_attempts: u32, max_pending: usize) -> Self {
         Self {
             max_attempts,
             max_pending,
             entries: HashMap::default(),
             newest_batch: 0,
             next_sequence: 0,
-            accounts: (0..tasks).map(|_| Account::default()).collect(),
+            accounts: tasks.iter().map(|meter| Account { meter: meter.clone(), ..Account::default() }).collect(),
             open_by_node: vec![BTreeSet::new(); nodes],
             deferred: None,
             settled: Settled::default(),
@@ -213,7 +213,7 @@ impl Ledger {
                 self.settled.verdicts.extend(verdicts.map(|verdict| (trees.task, verdict)));
                 (trees.open, trees.is_changed) = (trees.open - roots.len(), true);
                 account.open -= roots.len();
-                account.acked += roots.len() as u64;
+                account.meter.count_acked(trees.opened_at.elapsed(), roots.len());
                 self.to_rouse.extend(std::mem::take(&mut account.waits_for_room).then_some(trees.task));
                 if trees.open > 0 {
                     return;
@@ -317,11 +317,6 @@ impl Ledger {
         let room = if account.bytes < MAX_OPEN_BYTES { self.max_pending.saturating_sub(account.open) } else { 0 };
         account.waits_for_room = room == 0;
         room
-    }
-
-    /// How many of these tasks' trees are complete.
-    pub fn acked(&self, tasks: Range<usize>) -> u64 {
-        self.accounts[tasks].iter().map(|account| account.acked).sum()
     }
 
     /// The memory of a task's open roots.

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use tokio::time::Instant;
+
 use super::{Provenance, Root};
 use crate::{flow::Parcel, stored::OpenRoots};
 
@@ -17,6 +19,7 @@ pub struct Trees {
     pub parcel: Parcel,
     pub is_complete: Vec<bool>,
     pub open: usize,
+    pub opened_at: Instant,
     pub troubles: BTreeMap<u32, Trouble>,
     pub is_stored: bool,
     /// Its record is missing or out of date.
@@ -43,6 +46,7 @@ impl Trees {
             parcel: Parcel::default(),
             is_complete: vec![false; rows],
             open: rows,
+            opened_at: Instant::now(),
             troubles: BTreeMap::new(),
             is_stored: false,
             is_changed: true,

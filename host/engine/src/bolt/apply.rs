@@ -34,10 +34,10 @@ impl Bolt {
         }
         let held = self.hold(offer, consumed, &holds);
         let has_success = consumed > failures.len() + held && !matches!(offer.kind, Kind::Tick | Kind::Finish);
-        let counters = self.worker.counters();
-        counters.executed.add(if offer.kind.has_tuples() { consumed } else { 0 });
-        counters.failed.add(failures.len());
-        counters.late.add(late as usize);
+        let meter = self.worker.meter();
+        meter.executed.add(if offer.kind.has_tuples() { consumed } else { 0 });
+        meter.failed.add(failures.len());
+        meter.late.add(late as usize);
         let failures = failures.into_iter().map(|(item, fault)| (item as usize, fault));
         let mut passed_from = 0;
         for (item, fault) in failures {

@@ -34,7 +34,7 @@ impl Bolt {
     ) -> Result<Ruling, Outcome> {
         let (item, run) = (job.done + nth, self.worker.run.clone());
         let root = job.items.tags.roots[item];
-        self.worker.counters().failed.add(1);
+        self.worker.meter().failed.add(1);
         job.search.attempts += 1;
         let last_of = match run.guarantee() {
             _ if fault.kind == FaultKind::Invalid => Some(1),
@@ -52,7 +52,7 @@ impl Bolt {
             self.give_up(&job.items, item, fault, attempts)?;
         }
         self.cancel_timer(&job.items, item).map_err(|fault| self.worker.halt(fault))?;
-        self.worker.counters().executed.add(usize::from(job.kind.has_tuples()));
+        self.worker.meter().executed.add(usize::from(job.kind.has_tuples()));
         run.with_ledger(|ledger| ledger.ack(&[root]));
         run.mark_dirty();
         Ok(Ruling::Gone)
@@ -102,7 +102,7 @@ impl Bolt {
             FaultKind::Crashed => Some(Cause::Instance),
             FaultKind::Unavailable => Some(Cause::Outside),
         };
-        self.worker.counters().failed.add(1);
+        self.worker.meter().failed.add(1);
         self.worker.counters().streak.refresh();
         // A held tuple that is in no tree has nobody to send it again.
         let root = held.tags.roots[0];
@@ -133,7 +133,7 @@ impl Bolt {
             return Err(self.worker.halt(fault.clone()));
         }
         self.instance = None;
-        self.worker.counters().count_restart(&fault.message);
+        self.worker.count_restart(&fault.message);
         // A search for the tuple to blame repeats its crash, and ends in a report of its own.
         if is_first {
             self.worker.task.log.write(

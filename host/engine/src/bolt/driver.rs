@@ -60,6 +60,9 @@ impl Bolt {
             Err(fault) => Step::Failed(fault),
         };
         drop(offer);
+        if let (Step::Consumed(consumed, _), true) = (&step, job.kind.has_tuples()) {
+            self.worker.meter().time_call(took, *consumed);
+        }
         match step {
             Step::Probed => job.search.on_probe(offered),
             Step::Again => job.search.on_page(),

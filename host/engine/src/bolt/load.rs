@@ -27,7 +27,10 @@ impl Bolt {
         }
         let jobs = self.input_job.iter().chain(&self.chore_job).map(|job| job.items.bytes()).sum::<usize>();
         let kept = self.stash.bytes + self.holds.bytes() + self.outbox.bytes();
-        self.worker.charge(state.map_or(0, |state| state.memory_bytes()) + jobs + kept);
+        let state_bytes = state.map_or(0, |state| state.memory_bytes());
+        self.worker.charge(state_bytes + jobs + kept);
+        let watermark = self.inputs.watermark().or(self.worker.outlet.announced().mark.watermark);
+        self.worker.meter().set_levels(state_bytes, watermark, None);
 
         let is_pressed = uncommitted > self.max_uncommitted_bytes
             || (is_tight && uncommitted + self.outbox.staged_bytes() > TRIFLE_BYTES)

@@ -24,7 +24,7 @@ const STREAK_CHECK: Duration = Duration::from_millis(20);
 
 impl Coordinator {
     pub(super) async fn commit(&mut self) -> Result<(), Fault> {
-        let run = self.run.clone();
+        let (run, began) = (self.run.clone(), Instant::now());
         run.mark_clean();
         let settled = run.with_ledger(|ledger| ledger.freeze()).unwrap_or_default();
         let mut snapshots = self.gather().await?;
@@ -49,7 +49,8 @@ impl Coordinator {
         }
         self.store_dead_letters(&dead_letters, &mut records)?;
         self.add_own_records(&mut records);
-        self.write(state, records).await?;
+        let has_written = self.write(state, records).await?;
+        run.commits.lock().on_done(has_written.then(|| began.elapsed()));
 
         run.committed_epoch.store(self.meta.now.epoch, SeqCst);
         self.report_dead_letters(dead_letters.into_iter().map(|letter| letter.json).collect()).await?;
@@ -94,18 +95,18 @@ impl Coordinator {
         self.meta.take_change().inspect(|meta| records.put(Key::new(Kind::Meta), meta));
     }
 
-    async fn write(&mut self, state: Vec<Changes>, records: Records) -> Result<(), Fault> {
+    /// Says whether there was anything to write.
+    async fn write(&mut self, state: Vec<Changes>, records: Records) -> Result<bool, Fault> {
         let commit = Commit { state, records: records.into_changes() };
         let entries = commit.state.iter().chain([&commit.records]).map(Changes::len).sum::<usize>();
         let bytes = commit.state.iter().chain([&commit.records]).map(Changes::bytes).sum::<usize>();
         self.gap = MIN_GAP.max(GAP_PER_ENTRY * entries as u32 + GAP_PER_KIB * (bytes >> 10) as u32);
         if entries == 0 {
-            return Ok(());
+            return Ok(false);
         }
         let commit = Arc::new(commit);
         insist(&self.run, "commit", || self.run.environment.store.commit(commit.clone())).await?;
-        self.run.writes.add(1);
-        Ok(())
+        Ok(true)
     }
 }
 

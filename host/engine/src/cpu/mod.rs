@@ -14,12 +14,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use async_task::Runnable;
 use parking_lot::{Condvar, Mutex};
 use rustix::time::{ClockId, clock_gettime};
 use tokio::runtime::Handle;
 
 pub use self::account::CpuAccount;
+use crate::counters::Counter;
+
+/// With where to count its nanoseconds, beside its tenant's account.
+type Runnable = async_task::Runnable<Option<Arc<Counter>>>;
 
 /// How far behind the others a tenant can get by being idle. It may catch up that much at once.
 const MAX_CREDIT: Duration = Duration::from_millis(50);
@@ -90,9 +93,17 @@ impl CpuShare {
     where
         F: Future<Output: Send + 'static> + Send + 'static,
     {
+        self.run_counted(work, None).await
+    }
+
+    pub(crate) async fn run_counted<F>(&self, work: F, nanoseconds: Option<Arc<Counter>>) -> F::Output
+    where
+        F: Future<Output: Send + 'static> + Send + 'static,
+    {
         let share = self.clone();
         let schedule = move |runnable| share.cores.0.0.push(&share.tenant, runnable);
-        let (runnable, task) = async_task::Builder::new().propagate_panic(true).spawn(|()| work, schedule);
+        let (runnable, task) =
+            async_task::Builder::new().metadata(nanoseconds).propagate_panic(true).spawn(|_| work, schedule);
         runnable.schedule();
         task.await
     }
@@ -115,11 +126,13 @@ impl Pool {
     fn serve(&self) {
         let mut counted = thread_time();
         while let Some((tenant, runnable)) = self.next() {
+            let nanoseconds = runnable.metadata().clone();
             runnable.run();
             let before = std::mem::replace(&mut counted, thread_time());
             let took = counted.saturating_sub(before);
             *tenant.served.lock() += took;
             tenant.account.charge(took);
+            nanoseconds.inspect(|counter| counter.add(took.as_nanos() as usize));
         }
     }
 

@@ -62,6 +62,8 @@ struct Queues {
 struct Queue {
     messages: VecDeque<Message>,
     rows: usize,
+    /// All the rows that it has ever had.
+    received: u64,
     sender_waits: bool,
 }
 
@@ -98,6 +100,7 @@ impl Mailbox {
         match (&message, queue.messages.back()) {
             (Message::Rows(parcel), _) => {
                 queue.rows += parcel.rows();
+                queue.received += parcel.rows() as u64;
                 queues.rows += parcel.rows();
                 queues.bytes.set(queues.bytes.bytes() + parcel.bytes());
                 queues.back_edge_bytes += if self.lanes[lane].is_back_edge { parcel.bytes() } else { 0 };
@@ -119,6 +122,16 @@ impl Mailbox {
     /// The limit in rows keeps the queue of a slow bolt short in time, and so commits prompt.
     fn is_full(&self, queues: &Queues) -> bool {
         queues.bytes.bytes() >= self.capacity_bytes || queues.rows >= 2 * self.appetite()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.queues.lock().bytes.bytes()
+    }
+
+    /// The rows that it has been sent by one input.
+    pub fn received(&self, input: usize) -> u64 {
+        let queues = self.queues.lock();
+        self.lanes.iter().zip(&queues.lanes).filter(|(lane, _)| lane.input == input).map(|(_, it)| it.received).sum()
     }
 
     /// The bytes of back edges beyond what it should hold.

@@ -6,30 +6,41 @@ mod verdicts;
 
 use std::{
     collections::BTreeMap,
-    sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
+    },
 };
 
 use arashi_model::{Body, Graph, Guarantee, Log, Node, Origin};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::{
+    sync::{Notify, watch},
+    time::Instant,
+};
 
 pub use self::conditions::{Condition, OwnConditions};
 use self::{activity::Activity, conditions::Conditions, verdicts::Verdicts};
 use crate::{
     Environment, Status,
     acking::{Ledger, RecentOrigins, Root},
-    counters::{Counter, Counters},
+    counters::Counters,
     epochs::Epochs,
     flow::{Mailbox, Message, Wiring},
+    metrics::{CommitMeter, Meter},
     tap::Taps,
 };
 
 pub struct Run {
+    /// Random.
+    pub id: u64,
+    pub began: Instant,
     pub graph: Graph<Body>,
     pub wiring: Wiring,
     pub environment: Environment,
     /// By task.
     pub mailboxes: Vec<Mailbox>,
+    pub meters: Vec<Arc<Meter>>,
     /// By node.
     pub counters: Vec<Counters>,
     pub taps: Vec<Taps>,
@@ -49,7 +60,7 @@ pub struct Run {
     /// The number of the latest commit that tasks were asked for, and of the latest that is durable.
     pub requested: AtomicU64,
     pub committed: AtomicU64,
-    pub writes: Counter,
+    pub commits: Mutex<CommitMeter>,
     pub committed_epoch: AtomicU64,
     /// Wakes the coordinator.
     pub bell: Notify,
@@ -81,8 +92,11 @@ impl Run {
         let (tasks, settings) = (wiring.task_count(), &graph.settings);
         let spouts = || graph.nodes.iter().zip(&wiring.nodes).filter(|(node, _)| matches!(node.body, Body::Source(_)));
         let paced = spouts().filter(|(_, wired)| wired.reads_epochs).flat_map(|(_, wired)| wired.tasks.clone());
-        let ledger = || Ledger::new(graph.nodes.len(), tasks, settings.max_attempts, settings.max_pending);
+        let meters: Vec<_> = (0..tasks).map(|_| Arc::default()).collect();
+        let ledger = || Ledger::new(graph.nodes.len(), &meters, settings.max_attempts, settings.max_pending);
         Self {
+            id: fastrand::u64(..),
+            began: Instant::now(),
             counters: graph.nodes.iter().map(|node| Counters::new(environment.log(&node.name))).collect(),
             taps: graph.nodes.iter().map(|_| Taps::default()).collect(),
             log: environment.log(&graph.name),
@@ -95,7 +109,7 @@ impl Run {
             finish_orders: (0..tasks).map(|_| Mutex::default()).collect(),
             requested: AtomicU64::new(0),
             committed: AtomicU64::new(0),
-            writes: Counter::default(),
+            commits: Mutex::default(),
             committed_epoch: AtomicU64::new(epoch),
             bell: Notify::new(),
             waiting: Mutex::default(),
@@ -107,6 +121,7 @@ impl Run {
             wiring,
             environment,
             mailboxes,
+            meters,
         }
     }
 
@@ -160,11 +175,13 @@ impl Run {
     /// There is something to commit.
     pub fn mark_dirty(&self) {
         if !self.is_dirty.swap(true, SeqCst) {
+            self.commits.lock().on_work();
             self.bell.notify_one();
         }
     }
 
     pub fn mark_clean(&self) {
+        self.commits.lock().on_begun();
         self.is_dirty.store(false, SeqCst);
     }
 
@@ -236,14 +253,14 @@ impl Run {
 
     pub fn status(&self) -> Status {
         let component = |(index, node): (usize, &Node<Body>)| {
-            let acked = self.with_ledger(|ledger| ledger.acked(self.wiring.nodes[index].tasks.clone()));
-            self.counters[index].status(&node.name, node.parallelism, acked.unwrap_or(0))
+            let tasks = &self.meters[self.wiring.nodes[index].tasks.clone()];
+            self.counters[index].status(&node.name, tasks.len(), tasks.iter().map(|task| task.read().totals).sum())
         };
         let mut waiting: Vec<_> = self.waiting.lock().values().cloned().collect();
         waiting.dedup();
         Status {
             components: self.graph.nodes.iter().enumerate().map(component).collect(),
-            commits: self.writes.get(),
+            commits: self.commits.lock().seconds.count,
             epoch: self.committed_epoch.load(SeqCst),
             waiting,
         }

@@ -2,6 +2,7 @@
 
 mod gather;
 mod read;
+mod uncommitted;
 mod unheard;
 
 use std::{collections::VecDeque, convert::Infallible, sync::Arc};
@@ -9,7 +10,7 @@ use std::{collections::VecDeque, convert::Infallible, sync::Arc};
 use arashi_model::{Fault, FaultKind, Guarantee, Positions, Source, SourceFactory, Verdict};
 use tokio::time::Instant;
 
-use self::{read::Reading, unheard::Unheard};
+use self::{read::Reading, uncommitted::Uncommitted, unheard::Unheard};
 use crate::{
     Outcome,
     run::Condition,
@@ -44,6 +45,7 @@ pub struct Spout {
     attempts: u32,
     not_before: Option<Instant>,
     unheard: Unheard,
+    uncommitted: Uncommitted,
     verdicts: VecDeque<Verdict>,
     /// The spout tasks that keep in step with it.
     peers: Vec<usize>,
@@ -63,6 +65,7 @@ impl Spout {
             attempts: 0,
             not_before: None,
             unheard: Unheard::default(),
+            uncommitted: Uncommitted::default(),
             verdicts: VecDeque::new(),
             peers,
         }
@@ -123,6 +126,7 @@ impl Spout {
         let (run, id) = (self.worker.run.clone(), self.worker.id);
         let News { wants_snapshot, is_committed } = self.worker.begin();
         if is_committed {
+            self.uncommitted.on_committed(self.worker.meter());
             source.iter_mut().for_each(|source| source.on_committed(&self.positions));
             self.verdicts.extend(self.unheard.on_committed().chain(run.verdicts.lock().take(id)));
         }
@@ -138,6 +142,8 @@ impl Spout {
         if wants_snapshot && !self.worker.has_inherited_roots() && run.epochs.lock().pass_cut(id) {
             self.snapshot(frontier);
         }
+        let (watermark, lag) = (self.worker.outlet.announced().mark.watermark, source.as_ref().and_then(|it| it.lag()));
+        self.worker.meter().set_levels(0, watermark, lag);
         let waiting = run.with_ledger(|ledger| ledger.verdicts_waiting()).unwrap_or(self.unheard.rows);
         self.worker.set(Condition::Pressed, waiting > MAX_WAITING_VERDICTS || self.worker.has_many_dead_letters());
         self.worker.charge(self.position_bytes + (waiting + self.verdicts.len()) * VERDICT_BYTES);
@@ -157,6 +163,7 @@ impl Spout {
         }
         self.position_bytes = self.positions.iter().map(|(partition, at)| partition.len() + at.len()).sum();
         self.unheard.on_snapshot();
+        self.uncommitted.on_snapshot();
         self.worker.snapshot.epoch = epoch;
         self.worker.hand_in_snapshot();
         if self.worker.run.guarantee() == Guarantee::ExactlyOnce {
@@ -204,10 +211,10 @@ impl Spout {
 
     fn count_fault(&self, fault: &Fault, had_instance: bool) {
         if fault.kind != FaultKind::Unavailable {
-            self.worker.counters().failed.add(1);
+            self.worker.meter().failed.add(1);
         }
         if had_instance {
-            self.worker.counters().count_restart(&fault.message);
+            self.worker.count_restart(&fault.message);
         }
     }
 }

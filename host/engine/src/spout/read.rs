@@ -2,7 +2,7 @@
 
 use std::{sync::atomic::Ordering::SeqCst, time::Duration};
 
-use arashi_model::{Chunk, Fault, FaultKind, Origin, Polled, Reject, Resume, Source};
+use arashi_model::{Chunk, Fault, FaultKind, Guarantee, Origin, Polled, Reject, Resume, Source};
 use tokio::time::Instant;
 
 use super::{Readiness, Spout, gather::Gathered};
@@ -94,6 +94,9 @@ impl Spout {
         let has_rows = gathered.rows > 0;
         if has_rows {
             worker.run.counters.iter().for_each(|counters| counters.is_touched.store(true, SeqCst));
+        }
+        if has_rows && worker.run.guarantee() == Guarantee::ExactlyOnce {
+            self.uncommitted.add(gathered.rows);
         }
         if has_rows || !self.moved.is_empty() {
             worker.run.mark_dirty();

@@ -2,7 +2,7 @@
 
 use arashi_model::{Body, Graph, Task, TaskInput};
 
-use crate::{Environment, counters::Counters, flow::Wiring};
+use crate::{Environment, counters::Counters, flow::Wiring, metrics::Meter};
 
 pub fn describe_task(
     graph: &Graph<Body>,
@@ -11,6 +11,7 @@ pub fn describe_task(
     node: usize,
     index: usize,
     counters: &Counters,
+    meter: &Meter,
 ) -> Task {
     let (node, wired) = (&graph.nodes[node], &wiring.nodes[node]);
     let inputs = node.inputs.iter().map(|input| {
@@ -33,6 +34,7 @@ pub fn describe_task(
         log: counters.log.clone(),
         metrics: counters.plugin_metrics.clone(),
         memory: environment.memory.clone(),
+        plugin_memory: meter.plugin_memory.clone(),
         store: environment.store.clone(),
     }
 }

@@ -31,7 +31,7 @@ impl Worker {
         if !refused.is_empty() {
             parcel = parcel.filter(|row| !is_refused(row));
         }
-        self.counters().emitted.add(parcel.rows());
+        self.meter().emitted.add(parcel.rows());
         self.run.taps[self.node].offer(&self.task, stream, &self.spec().streams[stream], &parcel.batch);
         self.send(stream, &parcel, &guards);
         Ok(())
@@ -125,7 +125,7 @@ impl Worker {
         });
         let due = due.unwrap_or_else(|| std::mem::take(&mut self.inherited));
         for (stream, parcel) in &due {
-            self.counters().replayed.add(parcel.rows());
+            self.meter().replayed.add(parcel.rows());
             self.send(*stream, parcel, &parcel.tags.roots);
             self.run.mark_dirty();
         }

@@ -45,7 +45,7 @@ impl Worker {
         if self.run.guarantee() != Guarantee::BestEffort {
             return self.dead_letter(casualty, reason, attempts);
         }
-        self.counters().dropped.add(1);
+        self.meter().dropped.add(1);
         let origin = self.run.condemn(casualty.root, reason);
         self.report("dropped", &casualty.values, origin.as_ref(), reason)
     }
@@ -62,7 +62,7 @@ impl Worker {
         reason: &str,
         attempts: u32,
     ) -> Result<(), Outcome> {
-        self.counters().dead_letters.add(1);
+        self.meter().dead_letters.add(1);
         self.report("dead letter", &casualty.values, origin.as_ref(), reason)?;
         let key_bytes = casualty.tuple.as_ref().and_then(|tuple| tuple.key.as_ref()).map_or(0, Vec::len);
         if casualty.values.len().max(key_bytes) > MAX_VALUES_BYTES {

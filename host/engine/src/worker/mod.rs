@@ -15,6 +15,7 @@ use crate::{
     Outcome,
     counters::Counters,
     flow::{Mailbox, NodeWiring, Outlet, Parcel},
+    metrics::{Meter, Phase},
     patience::back_off,
     run::{Condition, OwnConditions, Run},
     stored::{Key, Kind, Letter, NodeTimes, OnStream, Records, RecoveredNode},
@@ -99,6 +100,7 @@ impl Worker {
                 node,
                 id - run.wiring.nodes[node].tasks.start,
                 &run.counters[node],
+                &run.meters[id],
             ),
             memory: Charge::new(run.environment.memory.clone()),
             delay: Delay::new([upstream, &[node]].concat()),
@@ -132,6 +134,15 @@ impl Worker {
         &self.run.counters[self.node]
     }
 
+    pub fn meter(&self) -> &Meter {
+        &self.run.meters[self.id]
+    }
+
+    pub fn count_restart(&self, reason: &str) {
+        *self.counters().last_restart_reason.lock() = Some(reason.to_owned());
+        self.meter().restarts.add(1);
+    }
+
     pub fn mailbox(&self) -> &Mailbox {
         &self.run.mailboxes[self.id]
     }
@@ -156,8 +167,13 @@ impl Worker {
     pub async fn pause(&self, next: Next) {
         let until = match next {
             Next::Step => return tokio::task::yield_now().await,
-            Next::Wait(until) => until,
+            Next::Wait(until) => {
+                let is_own_wait = until.is_some() && !self.outlet.was_blocked();
+                self.meter().enter(if is_own_wait { Phase::Waiting } else { Phase::Blocked });
+                until
+            }
             Next::Rest(until) => {
+                self.meter().enter(Phase::Idle);
                 self.run.rest(self.id);
                 until
             }
@@ -204,6 +220,7 @@ impl Worker {
     /// Starts a step.
     pub fn begin(&mut self) -> News {
         self.run.begin(self.id);
+        self.meter().enter(Phase::Busy);
         // In this order, because a commit is durable before the next is asked for.
         let wants_snapshot = self.run.requested.load(SeqCst) > self.answered;
         let committed = self.run.committed.load(SeqCst);

@@ -192,6 +192,7 @@ fn task(node: &Node<Recipe>, nodes: &[Node<Recipe>], surroundings: &Surroundings
         log: Arc::new(Log::new(&node.name).to(environment.logs.clone())),
         metrics: Arc::default(),
         memory: environment.memory.clone(),
+        plugin_memory: Arc::default(),
         store: environment.store.clone(),
     }
 }
