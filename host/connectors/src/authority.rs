@@ -1,9 +1,17 @@
 //! Whose rights a connector acts with.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use arashi_outbound::Hosts;
+use cap_fs_ext::DirExt;
+use cap_std::{ambient_authority, fs::Dir};
 use tokio::sync::Semaphore;
+
+use crate::file::Location;
 
 #[derive(Clone)]
 pub enum Authority {
@@ -20,6 +28,35 @@ impl Authority {
             Self::User => Hosts::any(),
             Self::Tenant(grants) => grants.hosts.clone(),
         }
+    }
+
+    /// Has a place for each file that may be open.
+    pub fn open_files(&self) -> Arc<Semaphore> {
+        match self {
+            Self::User => Arc::new(Semaphore::new(MAX_OPEN_FILES)),
+            Self::Tenant(grants) => grants.open_files.clone(),
+        }
+    }
+
+    /// The real path of a folder, if all that is in it may be read. Blocks.
+    pub fn real_folder(&self, path: &Path) -> Result<PathBuf, String> {
+        let real = Location { path: path.to_owned(), access: Access::Read, authority: self.clone() }.real_path();
+        let Self::Tenant(grants) = self else { return real };
+        real.ok().filter(|real| !grants.forbidden.starts_with(real)).ok_or_else(|| {
+            let (tenant, path) = (&grants.tenant, path.display());
+            format!(
+                "the tenant `{tenant}` may not read the folder {path} on the server; ask its admin for \
+                 `arashi tenant update {tenant} --allow-read {path}`"
+            )
+        })
+    }
+
+    /// It follows no link once the path is checked, so one that is swapped in can only make it fail. Blocks.
+    pub fn open_folder(&self, path: &Path) -> Result<File, String> {
+        let real = self.real_folder(path)?;
+        let root = Dir::open_ambient_dir("/", ambient_authority());
+        let folder = real.iter().skip(1).fold(root, |folder, step| folder?.open_dir_nofollow(step));
+        folder.map(Dir::into_std_file).map_err(|error| format!("cannot open the folder {}: {error}", path.display()))
     }
 }
 

@@ -9,7 +9,8 @@ impl Config<'_> {
     /// Notes a host that is named `at` this place, so that a deploy is refused unless it is granted.
     pub fn host(&mut self, at: &[&str], host: &str, port: u16) {
         if let Err(message) = self.authority.hosts().check(host, port) {
-            let path = at.iter().map(|&step| step.to_owned()).collect();
+            // It is about a part of the value, so it is shown even where another part is a secret.
+            let path = at.iter().chain(&["host"]).map(|&step| step.to_owned()).collect();
             self.refusals.push(arashi_model::ConfigProblem { path, message });
         }
     }

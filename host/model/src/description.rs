@@ -125,10 +125,19 @@ pub struct Limits {
     pub memory_bytes: usize,
     /// Leaves out time spent waiting for a core.
     pub call_time: Duration,
+    /// How long a call may wait on other hosts, beside its call time.
+    pub wait_time: Duration,
+    /// How many instances of a stateless bolt may take rows at once.
+    pub concurrency: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { memory_bytes: 256 << 20, call_time: Duration::from_secs(5) }
+        Self {
+            memory_bytes: 256 << 20,
+            call_time: Duration::from_secs(5),
+            wait_time: Duration::from_secs(120),
+            concurrency: 1,
+        }
     }
 }

@@ -18,6 +18,11 @@ pub trait Operator: Send {
     /// items. So an operator keeps nothing in memory that it could not do without.
     async fn call(&mut self, call: Call<'_>) -> Result<Effects, Fault>;
 
+    /// How many tuples to offer in a call, if there are as many, however long its calls take.
+    fn least_items(&self) -> usize {
+        1
+    }
+
     /// Called on a sink before each commit. Makes all that it has accepted durable, and may say
     /// how far that reaches, so that it can cut off what follows after a crash.
     async fn flush(&mut self) -> Result<Option<Vec<u8>>, Fault> {

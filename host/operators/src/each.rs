@@ -83,4 +83,8 @@ impl Operator for Each {
         }
         Ok(effects)
     }
+
+    fn least_items(&self) -> usize {
+        self.bolt.least_items()
+    }
 }

@@ -1,6 +1,6 @@
 //! The bounds that all of one tenant's topologies share.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use arashi_model::Fault;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -13,6 +13,8 @@ const MAX_LOOKUPS: usize = 16;
 #[derive(Clone)]
 pub struct Connections {
     slots: Arc<Semaphore>,
+    /// As many again may be kept open between requests.
+    kept: Arc<Semaphore>,
     lookups: Arc<Semaphore>,
 }
 
@@ -23,13 +25,23 @@ pub struct Slot {
 
 impl Default for Connections {
     fn default() -> Self {
-        Self { slots: Arc::new(Semaphore::new(MAX_CONNECTIONS)), lookups: Arc::new(Semaphore::new(MAX_LOOKUPS)) }
+        let [slots, kept, lookups] = [MAX_CONNECTIONS, MAX_CONNECTIONS, MAX_LOOKUPS].map(Semaphore::new).map(Arc::new);
+        Self { slots, kept, lookups }
     }
 }
 
 impl Connections {
     pub(crate) fn try_slot(&self) -> Result<Slot, Fault> {
         self.slots.clone().try_acquire_owned().map(|permit| Slot { _permit: permit }).map_err(|_| Self::full())
+    }
+
+    pub(crate) async fn slot_within(&self, limit: Duration) -> Result<Slot, Fault> {
+        let permit = tokio::time::timeout(limit, self.slots.clone().acquire_owned()).await;
+        permit.ok().and_then(Result::ok).map(|permit| Slot { _permit: permit }).ok_or_else(Self::full)
+    }
+
+    pub(crate) fn try_keep(&self) -> Option<OwnedSemaphorePermit> {
+        self.kept.clone().try_acquire_owned().ok()
     }
 
     pub(crate) async fn lookup(&self) -> Option<OwnedSemaphorePermit> {

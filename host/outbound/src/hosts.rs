@@ -127,6 +127,10 @@ impl Hosts {
         self.connections.try_slot()
     }
 
+    pub(crate) fn connections(&self) -> &Connections {
+        &self.connections
+    }
+
     fn granted(&self, host: &str, port: u16) -> Result<Host, String> {
         let malformed = || format!("`{}` is not a host's name or address", shorten(host.to_owned(), 80).escape_debug());
         let host = Host::parse(host).ok_or_else(malformed)?;

@@ -6,6 +6,7 @@
 mod connections;
 mod grant;
 mod hosts;
+pub mod http;
 mod special;
 mod tls;
 

@@ -1,5 +1,7 @@
 //! What the planner needs to know about plugins and built-ins, and cannot find out for itself.
 
+use std::{path::PathBuf, sync::Arc};
+
 use arashi_model::{ConfigProblem, Description, Field, Kind, Limits};
 
 pub trait Catalog {
@@ -11,6 +13,9 @@ pub trait Catalog {
 
     /// Whether a built-in sink can write tuples with these fields.
     fn check_input(&self, export: &Export, fields: &[Field]) -> Result<(), String>;
+
+    /// Whether a plugin may have what it asks for. The error says what to grant.
+    fn check_request(&self, request: &Request) -> Result<(), String>;
 
     /// The value of `${secret:name}`. The error says how to give it one.
     fn secret(&self, name: &str) -> Result<String, String>;
@@ -24,6 +29,15 @@ pub struct Entry {
     pub path_keys: &'static [&'static str],
 }
 
+/// Something outside the sandbox that a topology asks for on a plugin's behalf.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    /// As it was written.
+    Host(String),
+    /// To be read, and never written.
+    Folder { seen_at: String, path: PathBuf },
+}
+
 /// One use of a plugin's export, or of a built-in.
 #[derive(Clone, PartialEq)]
 pub struct Export {
@@ -33,6 +47,8 @@ pub struct Export {
     /// An object, whose paths are absolute and whose secrets are filled: it must never be shown or stored.
     pub config: serde_json::Value,
     pub limits: Limits,
+    /// Those of its plugin.
+    pub requests: Arc<[Request]>,
 }
 
 /// As `use:` spells it.

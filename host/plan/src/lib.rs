@@ -11,7 +11,7 @@ mod plan;
 mod report;
 mod wording;
 
-pub use catalog::{Catalog, Described, Entry, Export};
+pub use catalog::{Catalog, Described, Entry, Export, Request};
 pub use check::check;
 pub use diagram::{dot, mermaid};
 pub use document::test_file::{

@@ -9,10 +9,12 @@ use arashi_model::{
 use async_trait::async_trait;
 
 use crate::{
+    Reach,
     code::Code,
     imports::Surroundings,
     instance::Instance,
     kinds::{Bolt, PluginAggregator, Sink, Spout},
+    pool::Pool,
     wit::{self, types},
 };
 
@@ -30,11 +32,12 @@ pub struct Export {
     pub(crate) config: String,
     pub(crate) description: Arc<Description>,
     pub(crate) limits: Limits,
+    pub(crate) reach: Arc<Reach>,
 }
 
 impl Export {
     pub(crate) async fn instantiate(&self, task: &Task) -> Result<Instance, Fault> {
-        let surroundings = Surroundings::of_task(task, self.description.clone());
+        let surroundings = Surroundings::of_task(task, self.description.clone(), self.reach.clone());
         Instance::new(&self.code, self.who.clone(), self.limits, MAX_START_TIME, surroundings).await
     }
 
@@ -56,6 +59,10 @@ impl OperatorFactory for Export {
     async fn open(&self, task: &Task, _position: Option<&[u8]>) -> Result<Box<dyn Operator>, Fault> {
         Ok(match self.description.kind {
             Kind::Sink => Box::new(Sink::new(self, task).await?),
+            _ if self.limits.concurrency > 1 => {
+                let single = Self { limits: Limits { concurrency: 1, ..self.limits }, ..self.clone() };
+                Box::new(Pool::open(Arc::new(single), self.limits.concurrency, task).await?)
+            }
             _ => Box::new(Bolt::new(self, task).await?),
         })
     }

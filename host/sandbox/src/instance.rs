@@ -45,7 +45,7 @@ impl Instance {
         ceiling: Duration,
         surroundings: Surroundings,
     ) -> Result<Self, Fault> {
-        let deadline = Deadline::new(limits.call_time, ceiling);
+        let deadline = Deadline::new(limits, ceiling);
         let memory = MemoryLimit::new(limits.memory_bytes, code.bookkeeping_bytes, surroundings.memory.clone())?;
         let mut store = Store::new(code.linked.engine(), Context::new(memory, deadline.clone(), surroundings));
         store.limiter(|context| &mut context.memory);

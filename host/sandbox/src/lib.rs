@@ -1,7 +1,8 @@
 //! Runs plugins: WebAssembly components that nobody trusts.
 //!
 //! A [`Sandbox`] loads a [`Plugin`], whose [`Export`]s open as the model's sources, operators and
-//! aggregators. Each instance has its own store, memory limit and call deadline, and no authority.
+//! aggregators. Each instance has its own store, memory limit and call deadline, and only the
+//! authority of its [`Reach`].
 //! All that it returns is checked here, so the rest of the host can rely on the rules in `wit/`.
 
 mod allowance;
@@ -18,6 +19,8 @@ mod instance;
 mod kinds;
 mod memory;
 mod plugin;
+mod pool;
+mod reach;
 mod sandbox;
 mod ticker;
 mod wit;
@@ -27,4 +30,5 @@ pub use cache::hash;
 pub use componentize::componentize;
 pub use export::Export;
 pub use plugin::{DescribeError, Entry, Plugin};
+pub use reach::Reach;
 pub use sandbox::{LoadError, MAX_COMPONENT_BYTES, Sandbox};

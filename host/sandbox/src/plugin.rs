@@ -6,7 +6,7 @@ use arashi_model::{Charge, Description, Fault, Kind, Limits, shorten};
 use serde_json::Value;
 
 use crate::{
-    Allowance, Export,
+    Allowance, Export, Reach,
     allowance::MAX_ANSWER_TIME,
     check::{self, MAX_MESSAGE_BYTES},
     code::Code,
@@ -82,7 +82,14 @@ impl Plugin {
     }
 
     /// `description` is what [`Plugin::describe`] gave for this export and config.
-    pub fn export(&self, export: &str, config: &Value, description: Description, limits: Limits) -> Export {
+    pub fn export(
+        &self,
+        export: &str,
+        config: &Value,
+        description: Description,
+        limits: Limits,
+        reach: Reach,
+    ) -> Export {
         Export {
             who: format!("`{}/{export}`", self.name),
             code: self.code.clone(),
@@ -91,6 +98,7 @@ impl Plugin {
             config: config_text(config),
             description: Arc::new(description),
             limits,
+            reach: Arc::new(reach),
         }
     }
 }

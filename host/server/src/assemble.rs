@@ -32,18 +32,26 @@ fn body(node: &Node<Recipe>, plugins: &Plugins) -> Result<Body, Fault> {
             let step = step.clone().try_map(|described, _| export(&described, plugins));
             step.map(|step| Body::Operator(arashi_operators::factory(step)))
         }
-        Recipe::Arguments => Err("only a query has arguments".to_owned()),
+        Recipe::Arguments => Err(Fault::fatal("only a query has arguments")),
     };
-    body.map_err(|reason| Fault::fatal(format!("{}: {reason}", node.name)))
+    body.map_err(|fault| Fault::new(fault.kind, format!("{}: {fault}", node.name)))
 }
 
-fn built_in(described: &Described, plugins: &Plugins) -> Result<Body, String> {
+fn built_in(described: &Described, plugins: &Plugins) -> Result<Body, Fault> {
     let join = |problems: Vec<ConfigProblem>| problems.into_iter().map(|it| it.message).collect::<Vec<_>>().join("; ");
-    plugins.connector(&described.export).map(|connector| connector.body).map_err(join)
+    plugins.connector(&described.export).map(|connector| connector.body).map_err(join).map_err(Fault::fatal)
 }
 
-fn export(described: &Described, plugins: &Plugins) -> Result<arashi_sandbox::Export, String> {
+fn export(described: &Described, plugins: &Plugins) -> Result<arashi_sandbox::Export, Fault> {
     let Described { export, description } = described;
-    let plugin = export.plugin.as_deref().ok_or_else(|| format!("`{}` is not a plugin's export", export.name))?;
-    Ok(plugins.get(plugin)?.export(&export.name, &export.config, description.clone(), export.limits))
+    let plugin =
+        export.plugin.as_deref().ok_or_else(|| Fault::fatal(format!("`{export}` is not a plugin's export")))?;
+    let reach = plugins.reach(plugin, &export.requests)?;
+    Ok(plugins.get(plugin).map_err(Fault::fatal)?.export(
+        &export.name,
+        &export.config,
+        description.clone(),
+        export.limits,
+        reach,
+    ))
 }

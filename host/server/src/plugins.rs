@@ -11,8 +11,11 @@ use std::{
 
 use arashi_connectors::{Authority, Connector, Grants};
 use arashi_model::{ConfigProblem, Description, Fault, FaultKind, Field};
-use arashi_plan::{Catalog, Entry, Export};
-use arashi_sandbox::{Allowance, DescribeError, MAX_COMPONENT_BYTES, Plugin, Sandbox};
+use arashi_outbound::HostGrant;
+use arashi_plan::{Catalog, Entry, Export, Request};
+use arashi_sandbox::{Allowance, DescribeError, MAX_COMPONENT_BYTES, Plugin, Reach, Sandbox};
+
+use crate::masking::VARIABLE_PREFIX;
 
 pub struct Plugins {
     sandbox: Sandbox,
@@ -76,6 +79,23 @@ impl Plugins {
         builtin.configure(&export.config, &self.authority)
     }
 
+    /// Opens what a plugin asks for. The error's kind says whether it is worth trying again.
+    pub(crate) fn reach(&self, plugin: &str, requests: &[Request]) -> Result<Reach, Fault> {
+        let hosts = requests.iter().filter_map(|request| match request {
+            Request::Host(host) => host.parse().ok(),
+            Request::Folder { .. } => None,
+        });
+        let mut reach =
+            Reach::new(self.authority.hosts().of_plugin(plugin, hosts.collect()), self.authority.open_files());
+        for request in requests {
+            if let Request::Folder { seen_at, path } = request {
+                let cannot_open = |reason| Fault::fatal(format!("`plugins.{plugin}.folders`: {reason}"));
+                reach.add_folder(seen_at, self.authority.open_folder(path).map_err(cannot_open)?)?;
+            }
+        }
+        Ok(reach)
+    }
+
     pub(crate) fn unavailable(&self) -> Option<&Fault> {
         self.unavailable.get()
     }
@@ -117,13 +137,23 @@ impl Catalog for Plugins {
         self.connector(export).map_or(Ok(()), |connector| connector.check_input(fields))
     }
 
+    fn check_request(&self, request: &Request) -> Result<(), String> {
+        match request {
+            Request::Host(host) => {
+                let wanted: HostGrant = host.parse().map_err(|advice| format!("this is not a host: {advice}"))?;
+                self.authority.hosts().check_grant(&wanted)
+            }
+            Request::Folder { path, .. } => self.authority.real_folder(path).map(drop),
+        }
+    }
+
     fn secret(&self, name: &str) -> Result<String, String> {
         if let Some(value) = self.secrets.get(name) {
             return Ok(value.clone());
         } else if let Authority::Tenant(_) = self.authority {
             return Err(format!("give it one with `arashi secret set {name}`"));
         }
-        let variable = format!("ARASHI_SECRET_{}", name.to_ascii_uppercase().replace('-', "_"));
+        let variable = format!("{VARIABLE_PREFIX}{}", name.to_ascii_uppercase().replace('-', "_"));
         env::var(&variable).map_err(|_| format!("set the environment variable {variable} to it, in UTF-8"))
     }
 }

@@ -128,6 +128,10 @@ impl Catalog for AnySecret {
         self.0.check_input(export, fields)
     }
 
+    fn check_request(&self, request: &arashi_plan::Request) -> Result<(), String> {
+        self.0.check_request(request)
+    }
+
     fn secret(&self, name: &str) -> Result<String, String> {
         Ok(format!("${{secret:{name}}}"))
     }

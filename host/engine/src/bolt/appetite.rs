@@ -14,24 +14,26 @@ const LONG_BLOCK: Duration = Duration::from_millis(250);
 
 pub struct Appetite {
     items: usize,
+    /// What the operator asks for, whatever else happens.
+    pub least: usize,
     quick_call: Duration,
     slow_call: Duration,
 }
 
 impl Default for Appetite {
     fn default() -> Self {
-        Self { items: 1, quick_call: QUICK_CALL, slow_call: SLOW_CALL }
+        Self { items: 1, least: 1, quick_call: QUICK_CALL, slow_call: SLOW_CALL }
     }
 }
 
 impl Appetite {
     /// A round trip and the other side's `fsync` cost as much for one row as for thousands.
     pub fn remote() -> Self {
-        Self { items: 1024, quick_call: Duration::from_secs(1), slow_call: Duration::from_secs(3) }
+        Self { items: 1024, least: 1, quick_call: Duration::from_secs(1), slow_call: Duration::from_secs(3) }
     }
 
     pub fn items(&self) -> usize {
-        self.items
+        self.items.max(self.least)
     }
 
     pub fn after_call(&mut self, offered: usize, consumed: usize, took: Duration) {

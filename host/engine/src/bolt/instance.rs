@@ -12,6 +12,7 @@ impl Bolt {
         let mut attempts = 0;
         loop {
             if let Some(instance) = self.instance.take() {
+                self.input_appetite.least = instance.least_items();
                 return Ok(instance);
             }
             match self.factory.open(&self.worker.task, self.sink_position.as_deref()).await {

@@ -1,12 +1,14 @@
 //! Finds what a `use:` means, and has it describe itself.
 
-use arashi_model::{ConfigProblem, Kind};
+use std::sync::Arc;
+
+use arashi_model::{ConfigProblem, Kind, Limits};
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 
 use super::{Planner, secrets::redacted};
 use crate::{
-    Catalog, Described, Entry, Export,
+    Catalog, Described, Entry, Export, Request,
     document::{Folders, Plugin, Use},
     report::{At, Checked, Problems, Reported},
 };
@@ -16,6 +18,7 @@ pub struct Exports<'a> {
     folders: &'a Folders,
     built_in: Vec<Entry>,
     plugins: Checked<IndexMap<String, Checked<Vec<Entry>>>>,
+    requests: IndexMap<String, Arc<[Request]>>,
     /// Describing runs a plugin, and files repeat the same use.
     described: Vec<Described>,
 }
@@ -27,7 +30,16 @@ impl<'a> Exports<'a> {
         catalog: &'a dyn Catalog,
         problems: &mut Problems,
     ) -> Self {
-        let mut entries = |Plugin { name, path }: &Plugin| {
+        let mut requests = IndexMap::new();
+        for plugin in plugins.iter().flatten() {
+            for request in &plugin.requests {
+                if let Err(reason) = catalog.check_request(request) {
+                    problems.add_plain(request.span, reason);
+                }
+            }
+            requests.insert(plugin.name.clone(), plugin.requests.iter().map(|it| it.value.clone()).collect());
+        }
+        let mut entries = |Plugin { name, path, .. }: &Plugin| {
             let span = path.as_ref()?.span;
             let cannot_load =
                 |reason| problems.add_plain(span, format!("the plugin `{name}` cannot be used: {reason}"));
@@ -35,7 +47,14 @@ impl<'a> Exports<'a> {
         };
         let plugins = plugins.as_ref().map_err(Reported::from);
         let plugins = plugins.map(|plugins| plugins.iter().map(|it| (it.name.clone(), entries(it))).collect());
-        Self { catalog, folders, built_in: catalog.entries(None).unwrap_or_default(), plugins, described: Vec::new() }
+        Self {
+            catalog,
+            folders,
+            built_in: catalog.entries(None).unwrap_or_default(),
+            plugins,
+            requests,
+            described: Vec::new(),
+        }
     }
 
     pub fn catalog(&self) -> &'a dyn Catalog {
@@ -138,7 +157,9 @@ impl Planner<'_> {
         }
         let config = uses.config.as_ref()?;
         let limits = uses.limits.map(|limits| limits.value).unwrap_or_default();
-        let export = Export { plugin, name: entry.name, kind: entry.kind, config: Json::Null, limits };
+        let limits = Limits { concurrency: uses.concurrency.map_or(1, |it| it.value), ..limits };
+        let requests = plugin.as_ref().and_then(|name| self.exports.requests.get(name)).cloned().unwrap_or_default();
+        let export = Export { plugin, name: entry.name, kind: entry.kind, config: Json::Null, limits, requests };
         let secrets = self.secrets(config, entry.path_keys)?;
         let readings = config.readings(entry.path_keys, self.exports.folders, &secrets)?;
         let described = self.exports.first_accepted(export, readings).map_err(|problems| {
@@ -148,6 +169,9 @@ impl Planner<'_> {
             }
             Reported
         })?;
+        if let Some(concurrency) = uses.concurrency.filter(|concurrency| concurrency.value > 1) {
+            self.check_concurrency(&described, concurrency.span);
+        }
         self.budget.spend(described.description.reads.as_deref().unwrap_or_default(), 1);
         for stream in &described.description.streams {
             self.budget.spend(&stream.fields, 1);

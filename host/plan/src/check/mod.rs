@@ -7,6 +7,7 @@ mod binding;
 mod bolt;
 mod budget;
 mod component;
+mod concurrency;
 mod exports;
 mod flow;
 mod guarantee;

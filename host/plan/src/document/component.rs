@@ -15,6 +15,7 @@ use super::{
 use crate::report::{At, Checked, Reported, Span};
 
 pub const MAX_INPUTS: usize = 64;
+const MAX_CONCURRENCY: usize = 512;
 
 pub struct Component {
     pub name: At<String>,
@@ -32,6 +33,7 @@ pub struct Use {
     pub name: At<String>,
     pub config: Checked<Config>,
     pub limits: Option<At<Limits>>,
+    pub concurrency: Option<At<usize>>,
 }
 
 pub struct InputSpec {
@@ -112,13 +114,15 @@ impl Reader<'_> {
 
     pub(super) fn uses(&mut self, mapping: &Mapping) -> Checked<Use> {
         let limits = mapping.or("limits", None, |item| Ok(Some(item.key.span.of(self.limits(item)?))));
+        let concurrency =
+            mapping.or("concurrency", None, |item| Ok(Some(item.key.span.of(self.count(item, 1..=MAX_CONCURRENCY)?))));
         let name = self.text(mapping.required("use")?)?;
         let config = match mapping.get("config").filter(|item| !item.yaml.is_null()) {
             None => Ok(Config { yaml: None, span: name.span }),
             Some(item) if item.yaml.entries().is_none() => Err(self.mismatch(item, "a mapping", "")),
             Some(item) => Ok(Config { yaml: Some(item.yaml.clone()), span: item.key.span }),
         };
-        Ok(Use { name, config, limits })
+        Ok(Use { name, config, limits, concurrency })
     }
 
     fn limits(&mut self, item: Item) -> Checked<Limits> {
@@ -128,6 +132,8 @@ impl Reader<'_> {
             memory_bytes: mapping
                 .or("memory", default.memory_bytes, |item| self.size(item, ByteSize::mib(1)..=ByteSize::gib(4))),
             call_time: mapping.or("call-time", default.call_time, |item| self.deadline(item)),
+            wait_time: mapping.or("wait-time", default.wait_time, |item| self.deadline(item)),
+            ..default
         })
     }
 

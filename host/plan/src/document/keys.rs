@@ -34,18 +34,20 @@ pub const TOPOLOGY: Keys = Keys {
     ],
 };
 
+pub const PLUGIN: Keys = Keys { of: "a plugin", required: &["path"], optional: &["hosts", "folders"] };
+
 pub const SPOUT: Keys =
     Keys { of: "a spout", required: &["use"], optional: &["parallelism", "config", "limits", "event-time"] };
 
 pub const BOLT: Keys = Keys {
     of: "a bolt",
     required: &["use", "inputs"],
-    optional: &["parallelism", "config", "limits", "tick", "window", "event-time"],
+    optional: &["parallelism", "concurrency", "config", "limits", "tick", "window", "event-time"],
 };
 
 pub const INPUT: Keys = Keys { of: "an input", required: &["from"], optional: &["stream", "grouping", "by", "fields"] };
 
-pub const LIMITS: Keys = Keys { of: "`limits`", required: &[], optional: &["memory", "call-time"] };
+pub const LIMITS: Keys = Keys { of: "`limits`", required: &[], optional: &["memory", "call-time", "wait-time"] };
 
 pub const EVENT_TIME: Keys =
     Keys { of: "`event-time`", required: &["field"], optional: &["lateness", "idle-timeout", "max-ahead"] };
@@ -94,10 +96,14 @@ pub const BESIDE_STEP: [&str; 2] = ["name", "parallelism"];
 
 pub const BESIDE_QUERY_STEP: [&str; 1] = ["name"];
 
-pub const FUNCTION: Keys =
-    Keys { of: "a function", required: &["use"], optional: &["fields", "as", "stream", "config", "limits"] };
+pub const FUNCTION: Keys = Keys {
+    of: "a function",
+    required: &["use"],
+    optional: &["fields", "as", "stream", "config", "limits", "concurrency"],
+};
 
-pub const FILTER: Keys = Keys { of: "a filter", required: &["use"], optional: &["fields", "config", "limits"] };
+pub const FILTER: Keys =
+    Keys { of: "a filter", required: &["use"], optional: &["fields", "config", "limits", "concurrency"] };
 
 pub const AGGREGATOR: Keys =
     Keys { of: "an aggregator", required: &["use"], optional: &["fields", "as", "keep", "n", "config", "limits"] };

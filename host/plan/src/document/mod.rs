@@ -7,6 +7,7 @@ mod keys;
 mod parallelism;
 mod pipeline;
 mod placeholders;
+mod plugin;
 mod reader;
 mod step;
 pub mod test_file;
@@ -21,6 +22,7 @@ pub(crate) use component::{Component, EventTimeSpec, GroupingKind, InputSpec, Us
 pub(crate) use config::{Config, Secrets};
 pub(crate) use pipeline::{Pipeline, QuerySpec, Source};
 pub(crate) use placeholders::secret_placeholder;
+pub(crate) use plugin::Plugin;
 pub(crate) use reader::{Fields, Folders, MAX_FIELDS, MAX_NAME_BYTES, fits_a_name};
 use reader::{Item, Mapping, Reader};
 pub(crate) use step::{Action, Aggregator, Call, CallRole, JoinSpec, Reach, StateRead, StateSpec, StepSpec};
@@ -30,7 +32,6 @@ use crate::report::{At, Checked, Problems, Reported, Span};
 
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 const VERSION: &str = "1";
-const MAX_PLUGINS: usize = 64;
 /// In each of the sections that name things.
 const MAX_SECTION_ENTRIES: usize = 256;
 const MAX_PARTS: usize = 2048;
@@ -89,11 +90,6 @@ pub(crate) struct Topology {
     pub is_whole: bool,
 }
 
-pub(crate) struct Plugin {
-    pub name: String,
-    pub path: Checked<At<PathBuf>>,
-}
-
 /// Never fails: its problems are reported by [`crate::check`], together with the rest.
 pub fn parse(file: &TopologyFile) -> Document {
     let mut problems = Problems::default();
@@ -105,7 +101,9 @@ pub fn parse(file: &TopologyFile) -> Document {
     });
     let plugins = topology.iter().flat_map(|topology| topology.plugins.iter().flatten());
     let plugins = plugins
-        .filter_map(|Plugin { name, path }| Some(PluginSource { name: name.clone(), path: path.clone().ok()?.value }))
+        .filter_map(|Plugin { name, path, .. }| {
+            Some(PluginSource { name: name.clone(), path: path.clone().ok()?.value })
+        })
         .collect();
     Document { file: file.name.to_owned(), text: text.unwrap_or_default(), folders, problems, topology, plugins }
 }
@@ -190,13 +188,5 @@ impl Reader<'_> {
                 self.size(item, ByteSize::kib(64)..=ByteSize::tib(1))
             }),
         }
-    }
-
-    fn plugins(&mut self, section: Item, folders: &Folders) -> Checked<Vec<Plugin>> {
-        let plugins = self.named(section, MAX_PLUGINS)?.into_iter().map(|item| {
-            let path = self.scalar(item, "the path of a .wasm file or a source folder");
-            Plugin { name: item.key.to_string(), path: path.map(|path| item.yaml.span.of(folders.resolve(path))) }
-        });
-        Ok(plugins.collect())
     }
 }

@@ -164,7 +164,7 @@ impl<'p> Reader<'p> {
         Ok(entries)
     }
 
-    fn at_most(&mut self, item: Item, count: usize, most: usize) -> Checked<()> {
+    pub fn at_most(&mut self, item: Item, count: usize, most: usize) -> Checked<()> {
         if count > most {
             let message = format!("`{}` has {count} entries, and the limit is {most}", item.key);
             return Err(self.problems.add_plain(item.key.span, message));

@@ -74,6 +74,10 @@ fn descriptions(plugin: Option<&str>) -> Vec<(&'static str, Description)> {
 }
 
 impl Catalog for MadeUp {
+    fn check_request(&self, _: &arashi_plan::Request) -> Result<(), String> {
+        Ok(())
+    }
+
     fn secret(&self, name: &str) -> Result<String, String> {
         match name {
             "pin" => Ok("1234".into()),

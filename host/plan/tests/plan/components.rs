@@ -77,7 +77,10 @@ fn state_follows_a_key() {
 fn ticks_and_limits_reach_the_node() {
     let plan = plan(&bolt("p/split, tick: 30s, limits: { memory: 32MiB, call-time: 500ms }", "{ from: lines }"));
     let Recipe::Export(described) = &node(&plan, "b").body else { panic!("not an export") };
-    assert_eq!(described.export.limits, Limits { memory_bytes: 32 << 20, call_time: Duration::from_millis(500) });
+    assert_eq!(
+        described.export.limits,
+        Limits { memory_bytes: 32 << 20, call_time: Duration::from_millis(500), ..Limits::default() }
+    );
     assert_eq!(node(&plan, "b").tick, Some(Duration::from_secs(30)));
 }
 

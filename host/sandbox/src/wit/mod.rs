@@ -7,7 +7,7 @@ use arashi_model::{Buffers, Column, Fault, FaultKind, Field, Task, TimeDomain, T
 
 pub use self::bounded::{Bounded, MAX_TRANSFER_BYTES};
 pub use self::generated::{
-    arashi::plugin::{host, metrics, state, types},
+    arashi::plugin::{host, http, metrics, state, types},
     exports::arashi::plugin::{aggregator, bolt, catalog, sink, spout},
 };
 use crate::check::MAX_MESSAGE_BYTES;
@@ -17,7 +17,7 @@ mod generated {
     wasmtime::component::bindgen!({
         path: "../../wit",
         world: "plugin",
-        imports: { "arashi:plugin/state": async | trappable, default: trappable },
+        imports: { "arashi:plugin/state": async | trappable, "arashi:plugin/http": async | trappable, default: trappable },
     });
 }
 

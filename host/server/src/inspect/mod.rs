@@ -8,4 +8,4 @@ mod redact;
 pub mod state;
 mod tap;
 
-pub use self::{dead_letters::DeadLetters, feed::Feed, readers::Readers, tap::Tap};
+pub use self::{dead_letters::DeadLetters, feed::Feed, readers::Readers, redact::masked, tap::Tap};

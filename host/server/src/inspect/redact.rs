@@ -8,7 +8,7 @@ pub fn redact_json(tenant: &Tenant, json: &str) -> Box<RawValue> {
     masked(json, &|text| tenant.redact(text))
 }
 
-fn masked(json: &str, redact: &impl Fn(&str) -> String) -> Box<RawValue> {
+pub fn masked(json: &str, redact: &impl Fn(&str) -> String) -> Box<RawValue> {
     let redacted = redact(json);
     // Text with no secret is kept as it is, with every digit of its numbers.
     if redacted == json

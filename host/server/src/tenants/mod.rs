@@ -22,13 +22,14 @@ use arashi_state::DataDir;
 use parking_lot::RwLock;
 use tokio::{sync::Mutex, time::timeout};
 
+pub use self::{
+    secrets::redact,
+    tenant::{Presence, Tenant},
+    tokens::{Credential, looks_like_token},
+};
 use self::{
     settings::{NEW_TENANT_QUOTAS, Settings},
     tenant::SETTINGS_FILE,
-};
-pub use self::{
-    tenant::{Presence, Tenant},
-    tokens::{Credential, looks_like_token},
 };
 use crate::{
     ApiError,

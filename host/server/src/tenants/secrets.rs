@@ -75,7 +75,7 @@ impl Tenant {
 }
 
 /// Only whole values are masked. Masking a part would let whoever can have a text echoed guess a byte at a time.
-fn redact<'a>(text: &str, values: impl IntoIterator<Item = &'a String>) -> String {
+pub fn redact<'a>(text: &str, values: impl IntoIterator<Item = &'a String>) -> String {
     // A message may quote a value without the line break that its file ended in.
     let values = values.into_iter().map(|value| Some(value.trim()).filter(|it| !it.is_empty()).unwrap_or(value));
     let values: BTreeSet<_> = values.filter(|value| value.len() <= text.len()).collect();

@@ -131,9 +131,23 @@ impl Writer<'_> {
             }
             None => self.add(ChangeKind::Config, name, &self.redacted(&export.config).to_string()),
         }
-        if export.limits != Limits::default() {
-            let (memory, time) = (ByteSize(export.limits.memory_bytes as u64), export.limits.call_time);
-            self.add(ChangeKind::Setting, &format!("{name}.limits"), &format!("{memory}, {}", format_duration(time)));
+        let (Limits { memory_bytes, call_time, wait_time, concurrency }, usual) = (export.limits, Limits::default());
+        if (memory_bytes, call_time) != (usual.memory_bytes, usual.call_time) {
+            let limits = format!("{}, {}", ByteSize(memory_bytes as u64), format_duration(call_time));
+            self.add(ChangeKind::Setting, &format!("{name}.limits"), &limits);
+        }
+        if wait_time != usual.wait_time {
+            self.add(ChangeKind::Setting, &format!("{name}.wait-time"), &format_duration(wait_time).to_string());
+        }
+        if concurrency != usual.concurrency {
+            self.add(ChangeKind::Setting, &format!("{name}.concurrency"), &concurrency.to_string());
+        }
+        if let Some(plugin) = export.plugin.as_ref().filter(|_| !export.requests.is_empty()) {
+            let requests = export.requests.iter().map(|request| match request {
+                arashi_plan::Request::Host(host) => host.clone(),
+                arashi_plan::Request::Folder { seen_at, path } => format!("{} as {seen_at}", path.display()),
+            });
+            self.add(ChangeKind::Setting, &format!("{plugin}.reaches"), &Vec::from_iter(requests).join(", "));
         }
     }
 
