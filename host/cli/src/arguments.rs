@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 const OVERVIEW: &str = "\
 Examples:
+  arashi new my-plugin --lang python
   arashi validate topology.yaml
   arashi run topology.yaml --set input=book.txt
 
@@ -33,6 +34,7 @@ Examples:
 const RUN_EXAMPLES: &str = "\
 Examples:
   arashi run topology.yaml --set input=book.txt > results.jsonl
+  arashi run topology.yaml --watch
   arashi run topology.yaml --data-dir data --dead-letters dead.jsonl
   arashi run topology.yaml --for 10s --query 'NAME=some text'
   arashi run topology.yaml --listen 127.0.0.1:3774
@@ -59,9 +61,13 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Start a project: a plugin, a topology, a sample and a test
+    New(crate::new::New),
     /// Compile a plugin's source folder to a component, and print its path
     #[command(after_help = BUILD_EXAMPLES)]
     Build(Build),
+    /// Show a plugin's exports, fields, states, imports and size
+    Inspect(crate::inspect::Inspect),
     /// Report every problem in a topology, or the guarantee that it gets
     #[command(after_help = VALIDATE_EXAMPLES)]
     Validate(Validate),
@@ -76,6 +82,8 @@ pub enum Command {
     Serve(crate::serve::Serve),
     #[command(flatten)]
     Remote(crate::remote::Command),
+    /// Replace a project's copy of the SDK with the one that this program carries
+    UpdateSdk(crate::new::UpdateSdk),
     /// Print a shell's completion script
     Completions(crate::completions::Completions),
     /// Compile a component for the server that started this process
@@ -92,6 +100,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct Build {
     /// The plugin's source folder
+    #[arg(default_value = ".")]
     pub folder: PathBuf,
 
     /// Copy the component to this file
@@ -103,7 +112,7 @@ pub struct Build {
     pub json: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct TopologySource {
     /// The topology file
     pub file: PathBuf,
@@ -127,6 +136,10 @@ pub struct Validate {
 pub struct Run {
     #[command(flatten)]
     pub source: TopologySource,
+
+    /// Rebuild and upgrade when the file or a plugin is saved. A finished input is read again
+    #[arg(long)]
+    pub watch: bool,
 
     /// Keep state and positions here, and go on from them. Without it nothing is kept
     #[arg(long, value_name = "DIR")]

@@ -12,7 +12,11 @@ use arashi_plan::{Document, MAX_FILE_BYTES, Plan, TopologyFile};
 use arashi_sandbox::Sandbox;
 use arashi_server::Plugins;
 
-use crate::{arguments::TopologySource, build, exit::Failure};
+use crate::{
+    arguments::TopologySource,
+    build::{self, Inputs},
+    exit::Failure,
+};
 
 pub fn topology(source: &TopologySource) -> Result<(Plan, Plugins), Failure> {
     let document = Source::read(source)?.parse();
@@ -48,13 +52,17 @@ impl Source {
 /// Loads the file that `component` gives for each plugin's name and path.
 pub fn plugins(
     document: &Document,
-    component: impl Fn(&str, &Path) -> Result<PathBuf, String>,
+    mut component: impl FnMut(&str, &Path) -> Result<PathBuf, String>,
 ) -> anyhow::Result<Plugins> {
-    let mut plugins = Plugins::new(Sandbox::new(cache_dir().ok().map(|cache| cache.join("compiled")))?);
+    let mut plugins = Plugins::new(sandbox()?);
     for plugin in document.plugins() {
         plugins.load(&plugin.name, component(&plugin.name, &plugin.path));
     }
     Ok(plugins)
+}
+
+pub fn sandbox() -> anyhow::Result<Sandbox> {
+    Sandbox::new(cache_dir().ok().map(|cache| cache.join("compiled")))
 }
 
 /// Where built plugins, their machine code and a fetched toolchain are kept.
@@ -75,8 +83,14 @@ pub fn read(file: &Path, limit: usize) -> Result<Vec<u8>, String> {
 
 /// Builds a plugin that is a source folder.
 pub fn component(plugin: &Path) -> Result<PathBuf, String> {
-    match plugin.is_dir() {
-        true => cache_dir().and_then(|cache| build::build(plugin, &cache)).map_err(|error| format!("{error:#}")),
-        false => Ok(plugin.to_owned()),
+    component_noting(plugin, &mut Inputs::default())
+}
+
+/// `inputs` gains the files whose change calls for another look, whether or not it can be built.
+pub fn component_noting(plugin: &Path, inputs: &mut Inputs) -> Result<PathBuf, String> {
+    if !plugin.is_dir() {
+        inputs.path(plugin);
+        return Ok(plugin.to_owned());
     }
+    cache_dir().and_then(|cache| build::build(plugin, &cache, inputs)).map_err(|error| format!("{error:#}"))
 }

@@ -8,11 +8,13 @@ mod exit;
 mod inspect;
 mod load;
 mod logs;
+mod new;
 mod remote;
 mod run;
 mod serve;
 mod table;
 mod terminal;
+mod validate;
 
 use std::{fs, process};
 
@@ -41,12 +43,15 @@ fn perform(arguments: Arguments) -> Result<Exit, Failure> {
     logs::start(arguments.log);
     survive_file_size_limit().context("cannot handle signals")?;
     match arguments.command {
+        Command::New(arguments) => new::new(&arguments),
         Command::Build(arguments) => build_plugin(&arguments),
-        Command::Validate(arguments) => inspect::validate(&arguments),
+        Command::Inspect(arguments) => inspect::inspect(&arguments),
+        Command::Validate(arguments) => validate::validate(&arguments),
         Command::Run(arguments) => run::run(&arguments),
-        Command::Graph(arguments) => inspect::graph(&arguments),
+        Command::Graph(arguments) => validate::graph(&arguments),
         Command::Serve(arguments) => serve::serve(&arguments),
         Command::Remote(command) => remote::perform(command),
+        Command::UpdateSdk(arguments) => new::update_sdk(&arguments),
         Command::Completions(arguments) => completions::completions(&arguments),
         Command::Compile { seconds, memory_bytes, component, code_folder } => {
             arashi_server::compile_as_child(seconds, memory_bytes, &component, &code_folder)
@@ -81,7 +86,7 @@ fn build_plugin(arguments: &Build) -> Result<Exit, Failure> {
         let folder = arguments.folder.display();
         return Err(Failure::usage(format!("{folder} is not a folder; give the one with the plugin's source")));
     }
-    let mut component = build::build(&arguments.folder, &load::cache_dir()?)?;
+    let mut component = build::build(&arguments.folder, &load::cache_dir()?, &mut Default::default())?;
     if let Some(output) = &arguments.output {
         // Not `fs::copy`, which would empty the component if both paths led to it.
         let bytes = fs::read(&component).with_context(|| format!("cannot read {}", component.display()))?;

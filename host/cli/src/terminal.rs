@@ -4,8 +4,9 @@
 //! act on is spelled out. A stream that has been closed is no error: its reader has seen enough.
 
 use std::{
+    env,
     fmt::Write as _,
-    io::{self, ErrorKind, Write},
+    io::{self, ErrorKind, IsTerminal, Write},
     sync::atomic::{AtomicBool, Ordering},
 };
 
@@ -29,6 +30,16 @@ pub fn say_lines(text: &str) {
 
 pub fn say_json(json: &str) {
     write_stderr(&json_line(json), false);
+}
+
+pub fn can_redraw() -> bool {
+    io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// The columns that a line of progress may fill.
+pub fn width() -> usize {
+    let columns = rustix::termios::tcgetwinsize(io::stderr()).map_or(0, |size| usize::from(size.ws_col));
+    if columns == 0 { 79 } else { columns - 1 }
 }
 
 /// Shows a line until anything else is said. It must fit the terminal's width.

@@ -6,7 +6,7 @@ use anyhow::Context;
 use arashi_engine::{Cores, CpuAccount, CpuShare, DeadLetterOutlet, Environment, Topology};
 use arashi_model::{Body, Clock, Fault, Graph, Store, SystemClock};
 use arashi_plan::Plan;
-use arashi_state::DataDir;
+use arashi_state::{DataDir, KvStore, MemoryBackend};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::{Deployment, Plugins, assemble, query::Queries};
@@ -52,14 +52,15 @@ impl Server {
         dead_letters: Option<Arc<dyn DeadLetterOutlet>>,
     ) -> Result<Deployment, Fault> {
         let store = match &self.data_dir {
-            Some(data_dir) => data_dir.store(&plan.graph.name)?,
-            None => arashi_state::memory_store(),
+            Some(data_dir) => data_dir.default_stores()?.open(&plan.graph.name)?,
+            None => Arc::new(KvStore::new(Arc::new(MemoryBackend::default()))),
         };
         let shares = self.shares(Arc::default());
-        let environment = Environment { dead_letters, ..self.environment(store, &shares) };
+        let environment = Environment { dead_letters, ..self.environment(store.clone(), &shares) };
         let queries = Queries::new(&plan, plugins, &environment, &shares.queries)?;
-        let topology = self.start(assemble::graph(&plan.graph, plugins)?, environment)?;
-        Ok(Deployment::new(topology, queries))
+        let graph = assemble::graph(&plan.graph, plugins)?;
+        let topology = self.start(graph.clone(), environment.clone())?;
+        Ok(Deployment { topology, queries, graph: Arc::new(graph), environment, store, earlier: Arc::default() })
     }
 
     pub(crate) fn runtime(&self) -> &Handle {

@@ -2,74 +2,76 @@
 //!
 //! | In the cache folder | What |
 //! | --- | --- |
-//! | `built/` | each source folder's component, and a stamp of what it was made from |
-//! | `cargo-target/` | cargo's work for all plugins, so that the SDK compiles once |
+//! | `plugins/` | each source folder's component, a stamp of what it was made from, and its build's work |
+//! | `tools/` | build tools, a folder for each pinned version |
+//! | `cargo-target/` | cargo's work for all plugins, so that the SDK's dependencies compile once |
 //! | `rust-VERSION/` | a toolchain, if one had to be fetched |
-//! | `build.lock` | held by the one process that may change any of these |
+//! | `build.lock` | held by the one process that may change those two |
 
-mod compile;
+pub mod carried;
+mod inputs;
+mod javascript;
+mod job;
+mod language;
+mod lock;
+mod python;
+mod rust;
 mod shelf;
-mod toolchain;
+mod step;
 
 use std::{
-    ffi::OsString,
-    fs::{self, File, TryLockError},
     path::{Path, PathBuf},
-    process::ExitStatus,
-    time::SystemTime,
+    time::{Instant, SystemTime},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use clap::ValueEnum;
 
-use self::{shelf::Shelf, toolchain::Toolchain};
+pub use self::{
+    inputs::{Glance, Inputs},
+    language::Language,
+    rust::cargo,
+};
+use self::{
+    job::Job,
+    shelf::Shelf,
+    step::{showing, step},
+};
+
+/// Where a project keeps its copy of the SDK.
+pub const SDK_FOLDER: &str = "arashi-sdk";
 
 /// Returns the component's path. When its sources are unchanged, nothing is started or locked.
-pub fn build(folder: &Path, cache: &Path) -> Result<PathBuf> {
-    let shown = folder.display();
-    let folder = folder.canonicalize().with_context(|| format!("cannot read {shown}"))?;
-    ensure!(
-        folder.join("Cargo.toml").is_file(),
-        "{shown} has no Cargo.toml; give the folder of a Rust plugin, or a .wasm file"
-    );
-    let shelf = Shelf::new(cache.join("built"));
-    if let Some(component) = shelf.fresh(&folder) {
+///
+/// `inputs` gains the files that went into it, or those that a failed build had come to.
+pub fn build(folder: &Path, cache: &Path, inputs: &mut Inputs) -> Result<PathBuf> {
+    Language::value_variants().iter().for_each(|language| inputs.path(folder.join(language.manifest())));
+    let language = Language::of(folder)?;
+    let folder = folder.canonicalize().with_context(|| format!("cannot read {}", folder.display()))?;
+    let shelf = Shelf::new(cache, &folder, recipe(language, &folder));
+    if let Some(component) = shelf.fresh(inputs) {
         return Ok(component);
     }
-    let _lock = lock(cache)?;
+    let _lock = shelf.lock()?;
     // Whoever held the lock may have been building the same.
-    if let Some(component) = shelf.fresh(&folder) {
+    if let Some(component) = shelf.fresh(inputs) {
         return Ok(component);
     }
     tracing::info!("building the plugin in {}", folder.display());
-    let toolchain = Toolchain::find(&folder, cache)?;
-    let started = SystemTime::now();
-    let compiled = compile::compile(&toolchain, &folder)?;
-    let component = arashi_sandbox::componentize(&compiled.module)
-        .with_context(|| format!("{} is not a plugin that Arashi can run", folder.display()))?;
-    (shelf.keep(&folder, &component, compiled.inputs, started))
-        .with_context(|| format!("cannot keep the built plugin in {}", cache.display()))
+    let (started, clock) = (SystemTime::now(), Instant::now());
+    let mut job = Job { folder: &folder, cache, work: shelf.work()?, inputs: Inputs::default(), language };
+    job.inputs.path(folder.join(language.manifest()));
+    let component = language.build(&mut job);
+    inputs.extend(job.inputs.clone());
+    let component = (shelf.keep(&component?, job.inputs, started))
+        .with_context(|| format!("cannot keep the built plugin in {}", cache.display()))?;
+    tracing::info!("built it in {:.1} s", clock.elapsed().as_secs_f64());
+    Ok(component)
 }
 
-/// Runs the cargo that builds plugins, with its settings, in the working directory.
-pub fn cargo(arguments: &[OsString], cache: &Path) -> Result<ExitStatus> {
-    let _lock = lock(cache)?;
-    Toolchain::find(Path::new("."), cache)?.cargo().args(arguments).status().context("cannot start cargo")
-}
-
-/// The system releases it when the process ends, however that comes about.
-fn lock(cache: &Path) -> Result<File> {
-    let take = || -> std::io::Result<File> {
-        fs::create_dir_all(cache)?;
-        let file = File::create(cache.join("build.lock"))?;
-        match file.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => {
-                tracing::info!("waiting for another process to finish building a plugin");
-                file.lock()?;
-            }
-            Err(TryLockError::Error(error)) => return Err(error),
-        }
-        Ok(file)
-    };
-    take().with_context(|| format!("cannot build in {} (ARASHI_CACHE_DIR names another folder)", cache.display()))
+/// All that decides the result and is no file.
+fn recipe(language: Language, folder: &Path) -> String {
+    let uses_carried_sdk = language != Language::Rust && !folder.join(SDK_FOLDER).is_dir();
+    let sdk = if uses_carried_sdk { job::carried_sdk_digest(language) } else { String::new() };
+    format!("{} {} {} {sdk}", env!("CARGO_PKG_VERSION"), language.name(), language.recipe())
 }

@@ -1,7 +1,6 @@
 //! What a run shows while it lasts: why it waits, that it drains, and on a terminal how far it is.
 
 use std::{
-    env,
     io::{self, IsTerminal},
     pin::pin,
     time::{Duration, Instant},
@@ -27,8 +26,8 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(graph: &Graph<Recipe>) -> Self {
-        Self { line: Line::new(graph), told_waiting: Vec::new(), quiet_until: Instant::now() }
+    pub fn new(graph: &Graph<Recipe>, started: Instant) -> Self {
+        Self { line: Line::new(graph, started), told_waiting: Vec::new(), quiet_until: Instant::now() }
     }
 
     pub async fn follow(mut self, topology: &Topology, mut stage: watch::Receiver<Stage>) -> Outcome {
@@ -79,18 +78,17 @@ struct Line {
 }
 
 impl Line {
-    fn new(graph: &Graph<Recipe>) -> Option<Self> {
+    fn new(graph: &Graph<Recipe>, started: Instant) -> Option<Self> {
         let nodes = |test: &dyn Fn(&Node<Recipe>) -> bool| -> Vec<usize> {
             (0..graph.nodes.len()).filter(|&index| test(&graph.nodes[index])).collect()
         };
-        let can_draw = io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb");
         let would_erase_typing = io::stdin().is_terminal() && graph.nodes.iter().any(|node| is_built_in(node, "stdin"));
         let is_piped = fstat(io::stdout()).is_ok_and(|it| FileType::from_raw_mode(it.st_mode) == FileType::Fifo);
         let shares_screen = is_piped || io::stdout().is_terminal();
-        (can_draw && !would_erase_typing).then(|| Self {
+        (terminal::can_redraw() && !would_erase_typing).then(|| Self {
             spouts: nodes(&|node| node.inputs.is_empty()),
             printers: nodes(&|node| shares_screen && is_built_in(node, "stdout")),
-            started: Instant::now(),
+            started,
             last_drawn: (Instant::now(), 0),
         })
     }
@@ -109,8 +107,7 @@ impl Line {
             text += &format!("  given up on {}", grouped(given_up));
         }
 
-        let columns = rustix::termios::tcgetwinsize(io::stderr()).map_or(0, |size| usize::from(size.ws_col));
-        let width = if columns == 0 { 79 } else { columns - 1 };
+        let width = terminal::width();
         // The first result will be written over this line, so it keeps out of the way.
         let indent = if self.printers.is_empty() { 0 } else { width };
         terminal::show_progress(&format!("{text:>indent$.width$}"));

@@ -2,11 +2,11 @@
 
 use std::{future::pending, io, process, time::Duration};
 
-use arashi_engine::Topology;
+use arashi_server::Deployment;
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     sync::watch,
-    time::sleep,
+    time::{sleep, timeout},
 };
 
 use crate::exit::Exit;
@@ -41,13 +41,14 @@ impl Signals {
 }
 
 pub fn supervise(
-    topology: Topology,
+    deployment: watch::Receiver<Deployment>,
     mut signals: Signals,
     time_limit: Option<Duration>,
     grace: Duration,
 ) -> watch::Receiver<Stage> {
     let (stage, watcher) = watch::channel(Stage::Running);
     tokio::spawn(async move {
+        let topology = || deployment.borrow().topology().clone();
         let time_is_up = async {
             match time_limit {
                 Some(limit) => sleep(limit).await,
@@ -59,7 +60,7 @@ pub fn supervise(
             () = time_is_up => false,
         };
         stage.send_replace(Stage::Draining { grace });
-        topology.drain();
+        topology().drain();
 
         // A first signal asks only for the drain that `--for` has begun.
         let second_signal = async {
@@ -70,7 +71,8 @@ pub fn supervise(
         };
         // Once the topology has ended, its queries have their own time limits.
         let overdue = async {
-            if tokio::time::timeout(grace, topology.outcome()).await.is_ok() {
+            sleep(grace).await;
+            if timeout(Duration::ZERO, topology().outcome()).await.is_ok() {
                 pending().await
             }
         };
@@ -78,7 +80,7 @@ pub fn supervise(
             () = second_signal => Stage::Interrupted,
             () = overdue => Stage::OutOfGrace { grace },
         });
-        topology.abort();
+        topology().abort();
         sleep(LAST_WORDS).await;
         process::exit(Exit::Failed as i32);
     });

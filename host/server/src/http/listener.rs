@@ -83,9 +83,9 @@ impl Listener {
         self.0.local_addr()
     }
 
-    /// Serves one deployment with no token, on the current tokio runtime. The address must be a
+    /// Serves the latest deployment with no token, on the current tokio runtime. The address must be a
     /// [`Loopback`](super::Loopback).
-    pub fn serve(self, deployment: Deployment) -> Serving {
+    pub fn serve(self, deployment: watch::Receiver<Deployment>) -> Serving {
         self.spawn(Audience::OwnMachine, None, |closing| local::routes(deployment, closing))
     }
 

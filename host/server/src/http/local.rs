@@ -22,13 +22,14 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
+use tokio::sync::watch;
 
 use super::{drpc::Question, listener::Closing, refusal};
 use crate::{ApiError, Deployment};
 
 #[derive(Clone)]
 struct Site {
-    deployment: Deployment,
+    deployment: watch::Receiver<Deployment>,
     closing: Closing,
 }
 
@@ -70,12 +71,12 @@ fn loopback(host: &str) -> Option<IpAddr> {
     ip.is_loopback().then_some(ip)
 }
 
-pub(super) fn routes(deployment: Deployment, closing: Closing) -> Router {
+pub(super) fn routes(deployment: watch::Receiver<Deployment>, closing: Closing) -> Router {
     let no_route = "the routes are POST /drpc/NAME, GET /drpc/NAME/ARGS and GET /status";
     let by_url = get(async |State(site), question| ask(site, question, None).await);
     let by_either = by_url.clone().post(async |State(site), question, body| ask(site, question, Some(body)).await);
     Router::new()
-        .route("/status", get(async |State(site): State<Site>| Json(site.deployment.topology().status())))
+        .route("/status", get(async |State(site): State<Site>| Json(site.deployment.borrow().status())))
         .route("/drpc/{name}", by_either.clone())
         .route("/drpc/{name}/", by_either)
         .route("/drpc/{name}/{*args}", by_url)
@@ -86,7 +87,7 @@ pub(super) fn routes(deployment: Deployment, closing: Closing) -> Router {
 }
 
 async fn ask(mut site: Site, question: Question, body: Option<Body>) -> Result<Response, ApiError> {
-    let query = site.deployment.query(&question.name)?.clone();
+    let query = site.deployment.borrow().query(&question.name)?.clone();
     tokio::select! {
         biased;
         answer = question.ask(&query, body) => answer,

@@ -28,6 +28,27 @@ pub(super) fn grace(milliseconds: Option<u64>) -> Result<Duration, ApiError> {
     }
 }
 
+/// Gives the reason if the tasks have not opened in good time.
+pub(super) async fn opened(engine: &arashi_engine::Topology, is_stopped: impl Fn() -> bool) -> Result<(), String> {
+    let began = Instant::now();
+    loop {
+        match timeout(START_CHECK, engine.started()).await {
+            Ok(Ok(())) => return Ok(()),
+            Ok(Err(Outcome::Halted(reason))) => return Err(reason),
+            Ok(Err(_)) => return Err("it stopped before its tasks had opened".to_owned()),
+            Err(_) if is_stopped() => return Err("it was stopped meanwhile".to_owned()),
+            Err(_) => {}
+        }
+        let waiting = engine.status().waiting;
+        if !waiting.is_empty() && began.elapsed() > START_WAITING {
+            return Err(waiting.join("; "));
+        }
+        if began.elapsed() > START_LIMIT {
+            return Err(format!("its tasks did not open within {} s", START_LIMIT.as_secs()));
+        }
+    }
+}
+
 impl Topology {
     /// Does not wait for the tasks to open. A graph with only queries has nothing to run.
     pub(super) async fn start(
@@ -65,26 +86,10 @@ impl Topology {
         self.view.send_modify(|view| (view.failure, view.passing, view.is_loading) = (Some(reason), None, false));
     }
 
-    /// Gives the reason if the tasks have not opened in good time. It leaves them trying.
+    /// After an error, it leaves the tasks trying.
     pub(super) async fn started(&self, held: &Held) -> Result<(), String> {
         let Some(engine) = &held.running else { return Ok(()) };
-        let began = Instant::now();
-        loop {
-            match timeout(START_CHECK, engine.started()).await {
-                Ok(Ok(())) => break,
-                Ok(Err(Outcome::Halted(reason))) => return Err(reason),
-                Ok(Err(_)) => return Err("it stopped before its tasks had opened".to_owned()),
-                Err(_) if *self.urgent.borrow() > 0 => return Err("it was stopped meanwhile".to_owned()),
-                Err(_) => {}
-            }
-            let waiting = engine.status().waiting;
-            if !waiting.is_empty() && began.elapsed() > START_WAITING {
-                return Err(waiting.join("; "));
-            }
-            if began.elapsed() > START_LIMIT {
-                return Err(format!("its tasks did not open within {} s", START_LIMIT.as_secs()));
-            }
-        }
+        opened(engine, || *self.urgent.borrow() > 0).await?;
         self.view.send_modify(|view| view.passing = None);
         Ok(())
     }

@@ -66,8 +66,16 @@ pub(super) struct Migration {
 /// The new name, or none if it is dropped.
 type Fates = BTreeMap<String, Option<String>>;
 
+/// Whether the user could give orders to rename and drop.
+#[derive(Clone, Copy)]
+enum Advice {
+    WithFlags,
+    Plain,
+}
+
 struct Survey<'a> {
     graph: &'a Graph<Body>,
+    advice: Advice,
     state_fates: Fates,
     component_fates: Fates,
     migration: Migration,
@@ -77,6 +85,21 @@ struct Survey<'a> {
 impl Migration {
     /// It blocks.
     pub fn new(store: &KvStore, graph: &Graph<Body>, options: &SwitchOptions, at: Moment) -> Result<Self, ApiError> {
+        Self::survey(store, graph, options, at, Advice::WithFlags)
+    }
+
+    /// For a switch that no command asked for, so that nothing can be renamed or dropped.
+    pub fn unattended(store: &KvStore, graph: &Graph<Body>, at: Moment) -> Result<Self, ApiError> {
+        Self::survey(store, graph, &SwitchOptions::default(), at, Advice::Plain)
+    }
+
+    fn survey(
+        store: &KvStore,
+        graph: &Graph<Body>,
+        options: &SwitchOptions,
+        at: Moment,
+        advice: Advice,
+    ) -> Result<Self, ApiError> {
         let (contents, mut components) = (store.contents()?, admin::holdings(store)?);
         for timers in &contents.timers {
             components.entry(timers.component.clone()).or_default();
@@ -88,7 +111,7 @@ impl Migration {
         let states: BTreeMap<_, _> = states.collect();
 
         let (state_fates, component_fates, migration, problems) = Default::default();
-        let mut survey = Survey { graph, state_fates, component_fates, migration, problems };
+        let mut survey = Survey { graph, advice, state_fates, component_fates, migration, problems };
         let renames = options.rename.iter().map(|(old, new)| (old, Some(new)));
         for (name, fate) in renames.chain(options.drop.iter().map(|name| (name, None))) {
             survey.take_order(name, fate, states.contains_key(name), &components);
@@ -158,12 +181,14 @@ impl Survey<'_> {
                 Some(new) if new == shape => None,
                 Some(new) if new.to_string() != shape.to_string() && !is_hidden(name) => Some(format!(
                     "{what} is stored as {shape}, and would be read as {new}; {}",
-                    remedy(known, "declare it as before")
+                    self.advice.remedy(known, "declare it as before")
                 )),
-                None if !declared.contains_key(new_name) || is_window(name) => Some(orphaned(&what, known, new_name)),
+                None if !declared.contains_key(new_name) || is_window(name) => {
+                    Some(self.advice.orphaned(&what, known, new_name))
+                }
                 _ => Some(format!(
                     "{what} cannot be used with another key, window or aggregate; {}",
-                    remedy(known, "declare it as before")
+                    self.advice.remedy(known, "declare it as before")
                 )),
             };
             self.problems.extend(problem);
@@ -184,15 +209,16 @@ impl Survey<'_> {
             (timer_key.is_some() && node.is_none_or(|node| node.keyed.is_none()), "timers"),
         ];
         for (_, what) in lost.iter().filter(|(is_lost, _)| *is_lost) {
-            self.problems.insert(orphaned(&format!("the {what} of `{name}`"), name, &heir));
+            self.problems.insert(self.advice.orphaned(&format!("the {what} of `{name}`"), name, &heir));
         }
         let new_key = node.and_then(|node| node.keyed.as_ref()).map(key_types);
         if let Some((old, new)) = timer_key.zip(new_key).filter(|(old, new)| old != new) {
-            let (old, new, remedy) = (describe_key(old), describe_key(&new), remedy(name, "group it as before"));
+            let (old, new, remedy) =
+                (describe_key(old), describe_key(&new), self.advice.remedy(name, "group it as before"));
             self.problems.insert(format!("the timers of `{name}` have the key {old}, which would be {new}; {remedy}"));
         }
         if node.is_none() && heir != name {
-            self.problems.insert(orphaned(&format!("`{name}`"), name, &heir));
+            self.problems.insert(self.advice.orphaned(&format!("`{name}`"), name, &heir));
         }
         // One that has nothing to lose makes way for another that takes its name.
         let is_replaced = heir == name && self.component_fates.values().any(|new| new.as_deref() == Some(name));
@@ -234,15 +260,24 @@ impl Survey<'_> {
     }
 }
 
-fn orphaned(what: &str, name: &str, heir: &str) -> String {
-    match name == heir {
-        true => format!("{what} would be orphaned; {}", remedy(name, &format!("pass `--rename {name}=NEW`"))),
-        false => format!("{what} cannot go to `{heir}`: the new revision has no place for it under that name"),
+impl Advice {
+    fn orphaned(self, what: &str, name: &str, heir: &str) -> String {
+        let to_keep = match self {
+            Self::WithFlags => &format!("pass `--rename {name}=NEW`"),
+            Self::Plain => "give it its name back",
+        };
+        match name == heir {
+            true => format!("{what} would be orphaned; {}", self.remedy(name, to_keep)),
+            false => format!("{what} cannot go to `{heir}`: the new revision has no place for it under that name"),
+        }
     }
-}
 
-fn remedy(name: &str, to_keep: &str) -> String {
-    format!("to keep the data, {to_keep}; to delete it, pass `--drop {name}`")
+    fn remedy(self, name: &str, to_keep: &str) -> String {
+        match self {
+            Self::WithFlags => format!("to keep the data, {to_keep}; to delete it, pass `--drop {name}`"),
+            Self::Plain => format!("to keep the data, {to_keep}"),
+        }
+    }
 }
 
 fn key_types(keyed: &KeyedSchema) -> Vec<Type> {

@@ -16,6 +16,7 @@ mod saved;
 mod staged;
 mod switch;
 mod topology;
+mod unrecorded;
 mod wording;
 
 use std::{

@@ -117,9 +117,12 @@ impl DataDir {
 
     /// A store of the default tenant, which has no limits unless [`DataDir::stores`] gave it some.
     pub fn store(&self, topology: &str) -> Result<Arc<dyn Store>, Fault> {
+        Ok(self.default_stores()?.open(topology)?)
+    }
+
+    pub fn default_stores(&self) -> Result<Stores, Fault> {
         let loaded = self.0.tenants.lock().get(DEFAULT_TENANT).and_then(Weak::upgrade).map(Stores);
-        let stores = loaded.map_or_else(|| self.stores(DEFAULT_TENANT, Arc::default(), Arc::default()), Ok)?;
-        Ok(stores.open(topology)?)
+        loaded.map_or_else(|| self.stores(DEFAULT_TENANT, Arc::default(), Arc::default()), Ok)
     }
 }
 

@@ -10,6 +10,9 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::build::{Inputs, showing};
+
+pub const FLAGS: &str = "-Ctarget-feature=+simd128";
 pub const TARGET: &str = "wasm32-unknown-unknown";
 const FETCHED_VERSION: &str = "1.96.0";
 
@@ -56,8 +59,17 @@ impl Toolchain {
         let mut cargo = self.command("cargo");
         cargo.env("CARGO_BUILD_TARGET", TARGET).env("CARGO_TARGET_DIR", &self.target_dir);
         // Unlike RUSTFLAGS, this adds to the flags that the plugin's own config has for the target.
-        cargo.env("CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS", "-Ctarget-feature=+simd128");
+        cargo.env("CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS", FLAGS);
         cargo
+    }
+
+    /// The compiler itself, and the file in which rustup notes its default toolchain.
+    pub fn name_version(&self, inputs: &mut Inputs) {
+        if let Ok(sysroot) = run(self.command("rustc").args(["--print", "sysroot"])) {
+            let sysroot = Path::new(sysroot.trim_end());
+            inputs.program(sysroot.join("bin/rustc"));
+            inputs.path(sysroot.join("../../settings.toml"));
+        }
     }
 
     fn command(&self, program: &str) -> Command {
@@ -84,14 +96,14 @@ impl Toolchain {
     }
 
     fn fetch(&self, prefix: &Path) -> Result<()> {
-        tracing::info!("asking micromamba to put Rust {FETCHED_VERSION} from conda-forge in {}", prefix.display());
         if prefix.exists() {
             fs::remove_dir_all(prefix).context("cannot remove what an earlier try left")?;
         }
         let packages =
             ["rust".to_owned(), format!("rust-std-{TARGET}")].map(|name| format!("{name}={FETCHED_VERSION}"));
         let options = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"];
-        run(self.command("micromamba").args(options).arg(prefix).args(packages)).map(drop)
+        let doing = format!("asking micromamba to put Rust {FETCHED_VERSION} from conda-forge in {}", prefix.display());
+        showing(&doing, || run(self.command("micromamba").args(options).arg(prefix).args(packages)).map(drop))
     }
 }
 

@@ -1,0 +1,11 @@
+//! Builds a JavaScript plugin.
+
+use anyhow::{Result, bail};
+
+use super::Job;
+
+pub const RECIPE: &str = "";
+
+pub fn build(job: &mut Job) -> Result<Vec<u8>> {
+    bail!("{} is written in JavaScript, which cannot be built yet", job.folder.display())
+}
