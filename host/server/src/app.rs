@@ -12,6 +12,7 @@ use crate::{
     components::{CompileLimits, Components},
     inspect::Readers,
     logs::Logs,
+    metrics::HISTORY_INTERVAL,
     tenants::{Tenant, Tenants},
     topologies::Topologies,
 };
@@ -64,6 +65,14 @@ impl App {
                     tracing::info!("ready");
                 }
             });
+        });
+        let topologies = self.topologies.clone();
+        tokio::spawn(async move {
+            loop {
+                sleep(HISTORY_INTERVAL).await;
+                let topologies = topologies.clone();
+                tokio::task::spawn_blocking(move || topologies.record_history()).await.ok();
+            }
         });
         let tenants = self.tenants.clone();
         tokio::spawn(async move {

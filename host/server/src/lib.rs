@@ -17,6 +17,7 @@ mod http;
 mod inspect;
 mod logs;
 mod masking;
+mod metrics;
 mod plugins;
 mod query;
 mod server;

@@ -14,8 +14,8 @@ pub struct CommitMeter {
 }
 
 impl CommitMeter {
-    pub fn on_work(&mut self) {
-        self.next.get_or_insert_with(Instant::now);
+    pub fn on_first_work(&mut self) {
+        self.next = Some(Instant::now());
     }
 
     pub fn on_begun(&mut self) {
@@ -28,7 +28,8 @@ impl CommitMeter {
         took.inspect(|took| self.seconds.observe(took.as_secs_f64(), 1));
     }
 
-    pub fn age(&self) -> Duration {
-        self.committing.or(self.next).map_or(Duration::ZERO, |since| since.elapsed())
+    /// Work may be noted just after a commit that covers it has begun, so `is_dirty` has the last word.
+    pub fn age(&self, is_dirty: bool) -> Duration {
+        self.committing.or(self.next.filter(|_| is_dirty)).map_or(Duration::ZERO, |since| since.elapsed())
     }
 }

@@ -10,7 +10,7 @@ impl Run {
         let nodes = 0..self.graph.nodes.len();
         let (commit_seconds, commit_age) = {
             let commits = self.commits.lock();
-            (commits.seconds.clone(), commits.age())
+            (commits.seconds.clone(), commits.age(self.is_dirty()))
         };
         Metrics {
             run: self.id,

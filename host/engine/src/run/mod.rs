@@ -175,7 +175,7 @@ impl Run {
     /// There is something to commit.
     pub fn mark_dirty(&self) {
         if !self.is_dirty.swap(true, SeqCst) {
-            self.commits.lock().on_work();
+            self.commits.lock().on_first_work();
             self.bell.notify_one();
         }
     }

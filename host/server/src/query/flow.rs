@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arashi_model::{
     Batch, Call, Charge, Column, Committed, Effects, Event, Fault, FaultKind, Field, Input, Log, MemoryBudget, Node,
-    Operator, OperatorFactory, Stream, Task, TaskInput, Tuples, Type, Value,
+    Operator, OperatorFactory, PluginMetrics, Stream, Task, TaskInput, Tuples, Type, Value,
 };
 use arashi_plan::Recipe;
 
@@ -40,10 +40,11 @@ impl Flow {
         answer: Input,
         plugins: &Plugins,
         surroundings: &Surroundings,
+        metrics: &Arc<PluginMetrics>,
     ) -> Result<Self, Fault> {
         let step = |node: &Node<Recipe>| {
             let factory = assemble::operator(node, plugins)?;
-            Ok(Step { task: task(node, &nodes, surroundings), node: node.clone().with_body(factory) })
+            Ok(Step { task: task(node, &nodes, surroundings, metrics), node: node.clone().with_body(factory) })
         };
         Ok(Self { steps: nodes[1..].iter().map(step).collect::<Result<_, Fault>>()?, answer })
     }
@@ -173,7 +174,12 @@ fn concat(stream: &Stream, parts: &[&Batch]) -> Batch {
     }
 }
 
-fn task(node: &Node<Recipe>, nodes: &[Node<Recipe>], surroundings: &Surroundings) -> Task {
+fn task(
+    node: &Node<Recipe>,
+    nodes: &[Node<Recipe>],
+    surroundings: &Surroundings,
+    metrics: &Arc<PluginMetrics>,
+) -> Task {
     let input = |input: &Input| {
         let from = &nodes[input.from];
         let stream = from.streams[input.stream].name.clone();
@@ -190,7 +196,7 @@ fn task(node: &Node<Recipe>, nodes: &[Node<Recipe>], surroundings: &Surroundings
         key: Vec::new(),
         clock: environment.clock.clone(),
         log: Arc::new(Log::new(&node.name).to(environment.logs.clone())),
-        metrics: Arc::default(),
+        metrics: metrics.clone(),
         memory: environment.memory.clone(),
         plugin_memory: Arc::default(),
         store: environment.store.clone(),

@@ -6,6 +6,7 @@
 mod answer;
 mod error;
 mod flow;
+mod meter;
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,11 +16,14 @@ use arashi_plan::Plan;
 use parking_lot::Mutex;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
-    time::timeout,
+    time::{Instant, timeout},
 };
 
-use self::flow::{Flow, Instances};
-pub use self::{answer::Rows, error::QueryError};
+pub use self::{answer::Rows, error::QueryError, meter::QueryReading};
+use self::{
+    flow::{Flow, Instances},
+    meter::Meter,
+};
 use crate::Plugins;
 
 pub const MAX_ARGUMENT_BYTES: usize = 1 << 20;
@@ -47,6 +51,10 @@ impl Queries {
         queries.collect::<Result<_, _>>().map(Self)
     }
 
+    pub fn readings(&self) -> Vec<QueryReading> {
+        self.0.iter().map(|query| query.meter.read(&query.name)).collect()
+    }
+
     pub fn get(&self, name: &str) -> Result<&Arc<Query>, QueryError> {
         let unknown = || QueryError::unknown(name, self.0.iter().map(|query| query.name()));
         self.0.iter().find(|query| query.name() == name).ok_or_else(unknown)
@@ -57,6 +65,7 @@ pub struct Query {
     name: String,
     timeout: Duration,
     flow: Flow,
+    meter: Meter,
     surroundings: Surroundings,
     running: Arc<Semaphore>,
     waiting: Semaphore,
@@ -66,10 +75,12 @@ pub struct Query {
 
 impl Query {
     fn new(plan: arashi_plan::Query, plugins: &Plugins, surroundings: &Surroundings) -> Result<Self, Fault> {
+        let meter = Meter::new();
         Ok(Self {
             name: plan.name,
             timeout: plan.timeout,
-            flow: Flow::new(plan.nodes, plan.answer, plugins, surroundings)?,
+            flow: Flow::new(plan.nodes, plan.answer, plugins, surroundings, &meter.plugin)?,
+            meter,
             surroundings: surroundings.clone(),
             running: Arc::new(Semaphore::new(MAX_RUNNING)),
             waiting: Semaphore::new(MAX_WAITING),
@@ -83,6 +94,13 @@ impl Query {
 
     /// Answers one request, as one line of JSON. The work is done on the server's threads.
     pub async fn ask(self: &Arc<Self>, arguments: String, rows: Rows) -> Result<String, QueryError> {
+        let began = Instant::now();
+        let answer = self.answer_in_turn(arguments, rows).await;
+        self.meter.count(began.elapsed(), answer.is_err());
+        answer
+    }
+
+    async fn answer_in_turn(self: &Arc<Self>, arguments: String, rows: Rows) -> Result<String, QueryError> {
         if arguments.len() > MAX_ARGUMENT_BYTES {
             return Err(QueryError::ArgumentsTooLarge);
         }

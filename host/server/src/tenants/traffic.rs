@@ -17,6 +17,8 @@ use crate::ApiError;
 const MAX_OPEN_REQUESTS: usize = 128;
 const MAX_OPEN_CHANGES: usize = 32;
 const MAX_OPEN_STREAMS: usize = 16;
+/// Enough for a pair of Prometheus servers.
+const MAX_OPEN_SCRAPES: usize = 2;
 
 pub struct Traffic {
     allowance: Mutex<Allowance>,
@@ -25,6 +27,7 @@ pub struct Traffic {
     pub open_requests: Places,
     pub open_changes: Places,
     pub open_streams: Places,
+    pub open_scrapes: Places,
 }
 
 /// A token bucket that holds one second's requests.
@@ -48,6 +51,7 @@ impl Traffic {
             open_requests: Places::new(MAX_OPEN_REQUESTS, "requests"),
             open_changes: Places::new(MAX_OPEN_CHANGES, "changes"),
             open_streams: Places::new(MAX_OPEN_STREAMS, "streams"),
+            open_scrapes: Places::new(MAX_OPEN_SCRAPES, "scrapes"),
         }
     }
 

@@ -134,6 +134,12 @@ impl Topologies {
         self.find(tenant).into_iter().flat_map(|fleet| fleet.listed()).filter(|topology| topology.exists()).collect()
     }
 
+    /// Adds a point to each one's history.
+    pub fn record_history(&self) {
+        let all: Vec<_> = self.fleets.lock().values().flat_map(|fleet| fleet.listed()).collect();
+        all.iter().for_each(|topology| topology.monitor.record(topology.sample()));
+    }
+
     /// The topologies that are not killed, and their tasks.
     pub fn usage(&self, tenant: &Tenant) -> (u64, u64) {
         self.find(tenant).map_or((0, 0), |fleet| fleet.home.claims.lock().usage())

@@ -2,7 +2,7 @@
 
 use std::{
     pin::pin,
-    sync::{Arc, atomic::Ordering::SeqCst},
+    sync::{Arc, Weak, atomic::Ordering::SeqCst},
     time::Duration,
 };
 
@@ -11,7 +11,7 @@ use arashi_model::{Body, Charge, Graph, Level, LogOutlet, Store};
 use arashi_state::{KvStore, StorageCharge};
 use tokio::{
     sync::{Mutex, OwnedMutexGuard, watch},
-    time::timeout,
+    time::{Instant, timeout},
 };
 
 use super::{
@@ -23,6 +23,7 @@ use crate::{
     ApiError, Query, QueryError,
     api::{Phase, RevisionSummary, TopologyStatus, TopologySummary},
     files::blocking,
+    metrics::{Monitor, Sample},
     query::Queries,
 };
 
@@ -30,6 +31,7 @@ use crate::{
 const QUERY_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Topology {
+    pub monitor: Monitor,
     pub(super) name: String,
     pub(super) home: Arc<Home>,
     pub(super) folder: Folder,
@@ -46,6 +48,8 @@ pub(super) struct View {
     /// Its latest run, which may have ended.
     pub engine: Option<arashi_engine::Topology>,
     pub queries: Option<Queries>,
+    /// For its size.
+    pub store: Weak<KvStore>,
     /// Whether queries should wait, because what answers them is about to be replaced.
     pub is_loading: bool,
     /// A restore has its turn for as long as its upload takes. Nothing of it runs until then.
@@ -80,6 +84,7 @@ impl Topology {
             Held { graph: None, running: None, runs: 0, store: None, revision_files, record_memory, is_gone: false };
         let passing = (record.status == Standing::Active).then_some(Phase::Starting);
         Self {
+            monitor: Monitor::new(tenant.memory.clone()),
             folder: Folder::new(tenant, &name),
             log: home.commons.logs.outlet(tenant, &name),
             view: watch::Sender::new(View { is_loading: record.is_alive(), passing, record, ..View::default() }),
@@ -140,6 +145,16 @@ impl Topology {
             component.into()
         });
         TopologyStatus { summary, commits, epoch, components: components.collect() }
+    }
+
+    pub fn sample(&self) -> Sample {
+        let (engine, view) = (self.engine().map(|it| it.metrics()).unwrap_or_default(), self.view.borrow());
+        Sample {
+            at: Instant::now(),
+            engine,
+            queries: view.queries.as_ref().map(Queries::readings).unwrap_or_default(),
+            stored_bytes: view.store.upgrade().map(|store| store.stored_bytes()),
+        }
     }
 
     /// The oldest first.
@@ -215,7 +230,9 @@ impl Topology {
             return Ok(store.clone());
         }
         let (stores, name) = (self.home.tenant.stores.clone(), self.name.clone());
-        Ok(held.store.insert(blocking(move || Ok(stores.open(&name)?)).await?).clone())
+        let store = blocking(move || Ok(stores.open(&name)?)).await?;
+        self.view.send_modify(|view| view.store = Arc::downgrade(&store));
+        Ok(held.store.insert(store).clone())
     }
 
     pub(super) fn environment(&self, store: Arc<dyn Store>) -> Environment {

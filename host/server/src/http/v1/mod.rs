@@ -12,6 +12,7 @@ mod gate;
 mod health;
 mod logs;
 mod long_answer;
+mod metrics;
 mod secrets;
 mod state;
 mod tenants;
@@ -37,6 +38,7 @@ fn guarded_routes() -> OpenApiRouter<App> {
         .merge(dead_letters::routes())
         .merge(drpc::routes())
         .merge(logs::routes())
+        .merge(metrics::routes())
         .merge(secrets::routes())
         .merge(state::routes())
         .merge(tenants::routes())
