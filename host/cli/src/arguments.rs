@@ -74,6 +74,9 @@ pub enum Command {
     /// Run a topology until its input ends, or it is stopped
     #[command(after_help = RUN_EXAMPLES)]
     Run(Run),
+    /// Feed listed inputs to a topology on a virtual clock, and compare what comes out
+    #[command(after_help = crate::test::EXAMPLES)]
+    Test(crate::test::Tests),
     /// Draw a topology
     #[command(after_help = GRAPH_EXAMPLES)]
     Graph(Graph),

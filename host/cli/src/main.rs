@@ -14,6 +14,7 @@ mod run;
 mod serve;
 mod table;
 mod terminal;
+mod test;
 mod validate;
 
 use std::{fs, process};
@@ -48,6 +49,7 @@ fn perform(arguments: Arguments) -> Result<Exit, Failure> {
         Command::Inspect(arguments) => inspect::inspect(&arguments),
         Command::Validate(arguments) => validate::validate(&arguments),
         Command::Run(arguments) => run::run(&arguments),
+        Command::Test(arguments) => test::test(&arguments),
         Command::Graph(arguments) => validate::graph(&arguments),
         Command::Serve(arguments) => serve::serve(&arguments),
         Command::Remote(command) => remote::perform(command),
