@@ -1,0 +1,1 @@
+"""State that the host keeps for each key."""
