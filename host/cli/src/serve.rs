@@ -109,7 +109,7 @@ fn is_exposed(address: SocketAddr, has_tls: bool) -> bool {
 }
 
 /// The usual soft limit of 1,024 would not cover the connections alone.
-fn raise_open_file_limit() {
+pub fn raise_open_file_limit() {
     let limit = getrlimit(Resource::Nofile);
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
         tracing::warn!("cannot raise the limit on open files: {error}");

@@ -1,7 +1,8 @@
 //! The one way to stdout and stderr.
 //!
 //! Much of what is shown comes from files, plugins and data, so every character that a terminal would
-//! act on is spelled out. A stream that has been closed is no error: its reader has seen enough.
+//! act on is spelled out, and on stderr secrets are masked. A stream that has been closed is no error: its reader
+//! has seen enough.
 
 use std::{
     env,
@@ -11,6 +12,7 @@ use std::{
 };
 
 use anyhow::Context;
+use arashi_server::{mask_secrets, mask_secrets_in_json};
 
 const ERASE_LINE: &str = "\r\x1b[K";
 
@@ -20,16 +22,16 @@ static READER_HAS_LEFT: AtomicBool = AtomicBool::new(false);
 
 /// Writes one line to stderr, whatever the text holds.
 pub fn say(line: &str) {
-    write_stderr(&(printable(line) + "\n"), false);
+    write_stderr(&(printable(&mask_secrets(line)) + "\n"), false);
 }
 
 /// As [`say`], for text whose line breaks are meant.
 pub fn say_lines(text: &str) {
-    write_stderr(&printable_lines(text), false);
+    write_stderr(&printable_lines(&mask_secrets(text)), false);
 }
 
 pub fn say_json(json: &str) {
-    write_stderr(&json_line(json), false);
+    write_stderr(&json_line(&mask_secrets_in_json(json)), false);
 }
 
 pub fn can_redraw() -> bool {
@@ -44,7 +46,7 @@ pub fn width() -> usize {
 
 /// Shows a line until anything else is said. It must fit the terminal's width.
 pub fn show_progress(line: &str) {
-    write_stderr(&(printable(line) + "\r"), true);
+    write_stderr(&(printable(&mask_secrets(line)) + "\r"), true);
 }
 
 pub fn hide_progress() {

@@ -26,7 +26,9 @@ static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
 /// The error names the option, and shows nothing of its text. The system's authorities are read at their first use.
 pub fn tls_config(options: &TlsOptions) -> Result<ClientConfig, String> {
     let roots = options.ca.as_deref().map_or_else(|| Ok(SYSTEM_ROOTS.clone()), own_roots)?;
-    let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+    #[expect(deprecated, reason = "the provider with post-quantum key exchange needs a large C library")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(|error| error.to_string())?
         .with_root_certificates(roots);

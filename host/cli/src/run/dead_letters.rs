@@ -10,6 +10,7 @@ use std::{
 use anyhow::Context;
 use arashi_engine::DeadLetterOutlet;
 use arashi_model::Fault;
+use arashi_server::mask_secrets_in_json;
 
 pub struct DeadLetterFile {
     path: PathBuf,
@@ -55,9 +56,10 @@ impl DeadLetterFile {
 
 impl DeadLetterOutlet for DeadLetterFile {
     fn write(&self, letters: &[Vec<u8>]) -> Result<(), Fault> {
-        let lines: Vec<u8> = letters.iter().flat_map(|letter| letter.iter().chain(b"\n")).copied().collect();
+        let lines: String =
+            letters.iter().map(|it| mask_secrets_in_json(&String::from_utf8_lossy(it)) + "\n").collect();
         let path = self.path.display();
-        self.append(&lines).map_err(|error| match error.kind() {
+        self.append(lines.as_bytes()).map_err(|error| match error.kind() {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => Fault::unavailable(format!(
                 "the disk is full, so dead letters cannot be written to {path}: {error}; make room on it"
             )),

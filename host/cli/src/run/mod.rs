@@ -37,6 +37,7 @@ pub fn run(arguments: &Run) -> Result<Exit, Failure> {
     };
     check_query_names(arguments, &first.plan)?;
 
+    crate::serve::raise_open_file_limit();
     // Neither is dropped. That would wait for threads that may be stuck, on stdin or in a sink, and
     // all that must last has been committed.
     let mut control = tokio::runtime::Builder::new_multi_thread();

@@ -104,9 +104,12 @@ impl Client {
                 return Err(HttpError::Refused(format!("the response from {target} is larger than {most} MiB")));
             }
             body.extend_from_slice(&chunk);
-            charge.try_set(charged + body.capacity()).map_err(|full| HttpError::Unavailable(full.message))?;
-            if reading == Reading::Excerpt && body.len() > EXCERPT_BYTES {
-                break;
+            let held = charged + body.capacity();
+            match reading {
+                Reading::Whole => charge.try_set(held).map_err(|full| HttpError::Unavailable(full.message))?,
+                Reading::Excerpt if body.len() > EXCERPT_BYTES => break,
+                // A sink must get its answer when the quota is full, since that is what frees it.
+                Reading::Excerpt => charge.set(held),
             }
         }
         self.kept.truncate(MAX_KEPT_SESSIONS - 1);

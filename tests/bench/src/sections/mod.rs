@@ -1,6 +1,7 @@
 //! The benchmarks.
 
 mod batches;
+mod concurrency;
 mod deploys;
 mod keys;
 mod queries;
@@ -44,6 +45,8 @@ pub enum Section {
     Deploy,
     /// How long an upgrade pauses a stream that runs at full speed
     Upgrade,
+    /// A bolt that waits 100 ms on HTTP for each tuple, with `concurrency: 64` and without
+    Concurrency,
 }
 
 impl Section {
@@ -67,6 +70,7 @@ impl Section {
             Self::Idle => tenants::idle(bench),
             Self::Deploy => deploys::first_output(bench),
             Self::Upgrade => deploys::upgrade(bench),
+            Self::Concurrency => concurrency::measure(bench),
         }
     }
 }
