@@ -9,9 +9,14 @@ mod discard;
 mod file;
 mod fixed_batch;
 mod format;
+mod http_spout;
+mod link;
 mod log_sink;
+mod login;
 mod pipe;
 mod position;
+mod postgres;
+mod redis;
 mod remote;
 mod stdin;
 mod stdout;
@@ -25,6 +30,7 @@ use arashi_model::{
 };
 
 pub use crate::authority::{Access, Authority, Grants, MAX_OPEN_FILES};
+pub use crate::http_spout::{BadRecord, Inlet, Receipt, Refusal, Upload};
 use crate::{config::Config, file::Location, format::OutputFormat};
 
 /// A kind of spout or sink, as `use:` names it.
@@ -42,8 +48,11 @@ pub fn builtins() -> &'static [Builtin] {
         Builtin { kind: Kind::Spout, name: "stdin", path_keys: &[], build: stdin::configure },
         Builtin { kind: Kind::Spout, name: "file", path_keys: &["path"], build: file::spout::configure },
         Builtin { kind: Kind::Spout, name: "fixed-batch", path_keys: &[], build: fixed_batch::configure },
+        Builtin { kind: Kind::Spout, name: "http", path_keys: &[], build: http_spout::configure },
         Builtin { kind: Kind::Sink, name: "stdout", path_keys: &[], build: stdout::configure },
         Builtin { kind: Kind::Sink, name: "file", path_keys: &["path"], build: file::sink::configure },
+        Builtin { kind: Kind::Sink, name: "postgres", path_keys: &[], build: postgres::configure },
+        Builtin { kind: Kind::Sink, name: "redis", path_keys: &[], build: redis::configure },
         Builtin { kind: Kind::Sink, name: "discard", path_keys: &[], build: discard::configure },
     ]
 }
@@ -54,7 +63,7 @@ pub fn find(kind: Kind, name: &str) -> Option<&'static Builtin> {
 
 /// Adds one JSON text, or a missing value, to the column of `field`, as JSON Lines would be read.
 pub fn push_json(column: &mut arashi_model::Column, field: &Field, json: Option<&str>) -> Result<(), String> {
-    format::value::push(column, field, json, None)
+    format::Declared::plain(field.clone()).push_json(column, json)
 }
 
 impl Builtin {

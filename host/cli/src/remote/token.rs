@@ -18,7 +18,7 @@ pub enum Token {
     Create {
         /// A name for its holder, which the audit log shows
         name: String,
-        /// What it may do. Each role includes those before it
+        /// What it may do. From `query` on, each role includes those before it
         #[arg(long, ignore_case = true)]
         role: Grantable,
     },
@@ -33,11 +33,13 @@ pub enum Token {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Grantable {
+    /// Post records to `http` spouts, and nothing else
+    Ingest,
     /// Ask queries
     Query,
     /// See status, logs, streams, state and dead letters
     Read,
-    /// Deploy, change and kill topologies
+    /// Deploy, change and kill topologies, and post records
     Deploy,
     /// Manage the tenant's tokens and secrets, and read its audit log
     Admin,
@@ -47,6 +49,7 @@ pub fn token(session: &Session, command: Token) -> Done {
     match command {
         Token::Create { name, role } => {
             let role = match role {
+                Grantable::Ingest => Role::Ingest,
                 Grantable::Query => Role::Query,
                 Grantable::Read => Role::Read,
                 Grantable::Deploy => Role::Deploy,

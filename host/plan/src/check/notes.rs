@@ -25,6 +25,11 @@ impl Planner<'_> {
             if node.features.cannot_rewind {
                 notes.push(format!("`{name}` cannot rewind, so it cannot resume where it was after a crash"));
             }
+            if node.features.listens {
+                notes.push(format!(
+                    "`{name}` takes a request that is sent again twice, unless it has an Idempotency-Key"
+                ));
+            }
             if node.features.tick_keys && node.tick.is_none() && topology.components.iter().any(|it| *it.name == *name)
             {
                 notes.push(format!("`{name}` has work to do at each tick, but has no `tick`"));

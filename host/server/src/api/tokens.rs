@@ -12,10 +12,12 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// Each role may do all that those before it may.
+/// From `query` on, each role may do all that those before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
+    /// May only post records, as `deploy` and those after it may too.
+    Ingest,
     Query,
     Read,
     Deploy,
@@ -23,6 +25,12 @@ pub enum Role {
     Admin,
     /// Only `admin.token` has it.
     ServerAdmin,
+}
+
+impl Role {
+    pub fn includes(self, needed: Self) -> bool {
+        self == needed || self >= if needed == Self::Ingest { Self::Deploy } else { needed }
+    }
 }
 
 impl fmt::Display for Role {

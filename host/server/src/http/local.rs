@@ -1,4 +1,4 @@
-//! One deployment's queries and status. With no token, they are for this machine's own programs only.
+//! One deployment's queries, `http` spouts and status. With no token, they are for this machine's own programs only.
 //!
 //! Binding to loopback keeps other machines out, but not the pages in a browser on this one. They can
 //! send to loopback, or point their own host name at it; a browser's headers give away both.
@@ -12,7 +12,7 @@ use std::{
 use axum::{
     Json, Router,
     body::Body,
-    extract::{Request, State},
+    extract::{Path, Request, State},
     http::{
         HeaderMap, HeaderValue, StatusCode,
         header::{HOST, ORIGIN},
@@ -20,12 +20,12 @@ use axum::{
     },
     middleware::{self, Next},
     response::{IntoResponse, Response},
-    routing::get,
+    routing::{get, post},
 };
 use tokio::sync::watch;
 
-use super::{drpc::Question, listener::Closing, refusal};
-use crate::{ApiError, Deployment};
+use super::{drpc::Question, ingest::ingest, listener::Closing, refusal};
+use crate::{ApiError, Deployment, api::Receipt};
 
 #[derive(Clone)]
 struct Site {
@@ -72,7 +72,7 @@ fn loopback(host: &str) -> Option<IpAddr> {
 }
 
 pub(super) fn routes(deployment: watch::Receiver<Deployment>, closing: Closing) -> Router {
-    let no_route = "the routes are POST /drpc/NAME, GET /drpc/NAME/ARGS and GET /status";
+    let no_route = "the routes are POST /drpc/NAME, GET /drpc/NAME/ARGS, POST /spouts/NAME and GET /status";
     let by_url = get(async |State(site), question| ask(site, question, None).await);
     let by_either = by_url.clone().post(async |State(site), question, body| ask(site, question, Some(body)).await);
     Router::new()
@@ -80,6 +80,7 @@ pub(super) fn routes(deployment: watch::Receiver<Deployment>, closing: Closing) 
         .route("/drpc/{name}", by_either.clone())
         .route("/drpc/{name}/", by_either)
         .route("/drpc/{name}/{*args}", by_url)
+        .route("/spouts/{name}", post(post_records))
         .method_not_allowed_fallback(async move || ApiError::new(StatusCode::METHOD_NOT_ALLOWED, no_route))
         .fallback(async move || ApiError::not_found(no_route))
         .layer(middleware::from_fn(guard))
@@ -95,12 +96,24 @@ async fn ask(mut site: Site, question: Question, body: Option<Body>) -> Result<R
     }
 }
 
+async fn post_records(
+    State(site): State<Site>,
+    Path(name): Path<String>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<Receipt>, ApiError> {
+    let topology = site.deployment.borrow().topology().clone();
+    let not_running = || ApiError::unavailable("nothing was taken, because the topology is starting or has stopped");
+    ingest(Some(topology), &name, &headers, body, not_running).await.map(Json)
+}
+
 async fn guard(request: Request, next: Next) -> Response {
+    let as_storm = !request.uri().path().starts_with("/spouts/");
     let response = match check(request.headers()) {
         Ok(()) => next.run(request).await,
         Err(reason) => ApiError::forbidden(reason).into_response(),
     };
-    refusal::write(response, true)
+    refusal::write(response, as_storm)
 }
 
 fn check(headers: &HeaderMap) -> Result<(), &'static str> {

@@ -3,6 +3,7 @@
 mod body;
 mod connections;
 mod drpc;
+mod ingest;
 mod listener;
 mod local;
 mod refusal;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arashi_engine::admin::begin_new_lineage;
 use arashi_model::{Fault, shorten};
 use arashi_state::Stores;
 use tokio::sync::OwnedMutexGuard;
@@ -67,7 +68,8 @@ impl Placed {
                 fill(&tenant.stores, &name)?;
                 Ok(folder.write_record(&record).inspect_err(|_| drop(tenant.stores.remove(&name)))?)
             })
-            .await
+            .await?;
+            Ok::<_, ApiError>(begin_new_lineage(&*topology.open_store(&mut held).await?).await?)
         };
         if let Err(error) = placed.await {
             fleet.remove(&topology, &mut held).await?;

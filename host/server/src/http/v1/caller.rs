@@ -30,7 +30,7 @@ pub(super) mod role {
         )*};
     }
 
-    roles!(Query, Read, Deploy, Admin, ServerAdmin);
+    roles!(Ingest, Query, Read, Deploy, Admin, ServerAdmin);
 }
 
 /// A handler's first argument, so that nothing else is looked at before the role is.
@@ -56,7 +56,7 @@ impl<R: role::Needed> FromRequestParts<App> for Caller<R> {
         let visit = parts.extensions.get::<Arc<Visit>>().cloned();
         let visit = visit.ok_or_else(|| ApiError::internal("the route is not behind the gate"))?;
         let (role, own) = (visit.credential.role, &visit.credential.tenant);
-        if role < R::ROLE {
+        if !role.includes(R::ROLE) {
             return Err(ApiError::forbidden(format!("this needs the role {}, and the token has {role}", R::ROLE)));
         }
         let named = parts.headers.get(TENANT_HEADER).map(|name| String::from_utf8_lossy(name.as_bytes()));

@@ -40,7 +40,7 @@ pub(super) fn complete(routes: OpenApi) -> Extension<Document> {
         "type": "http",
         "scheme": "bearer",
         "description": "Each operation names the least role that it needs: \
-                        query < read < deploy < admin < server-admin.",
+                        query < read < deploy < admin < server-admin, and ingest < deploy.",
     });
     components["parameters"]["Tenant"] = json!({
         "name": "Arashi-Tenant",

@@ -18,7 +18,7 @@ use axum::{
 use hyper::body::{Frame, SizeHint};
 use parking_lot::Mutex;
 
-use super::drpc;
+use super::{drpc, spouts};
 use crate::{
     ApiError, App,
     api::{AuditEntry, Role},
@@ -50,7 +50,8 @@ pub(super) async fn admit(
     next: Next,
 ) -> Result<Response, ApiError> {
     let credential = authenticate(&app, request.headers())?;
-    let is_change = !request.method().is_safe() && !drpc::is_route(request.uri().path());
+    let path = request.uri().path();
+    let is_change = !request.method().is_safe() && !drpc::is_route(path) && !spouts::is_route(path);
     if is_change && app.stage() == Stage::Stopping {
         return Err(ApiError::unavailable("the server is shutting down"));
     }

@@ -14,6 +14,7 @@ mod logs;
 mod long_answer;
 mod metrics;
 mod secrets;
+mod spouts;
 mod state;
 mod tenants;
 mod tokens;
@@ -40,6 +41,7 @@ fn guarded_routes() -> OpenApiRouter<App> {
         .merge(logs::routes())
         .merge(metrics::routes())
         .merge(secrets::routes())
+        .merge(spouts::routes())
         .merge(state::routes())
         .merge(tenants::routes())
         .merge(tokens::routes())
