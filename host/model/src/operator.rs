@@ -44,6 +44,8 @@ pub struct Call<'a> {
     /// The call's one item is given up on if it fails again. An operator that has to tidy its
     /// state for such an item reports it as invalid, along with the writes.
     pub last_attempt: bool,
+    /// A delivery's rows are committed, so after a crash they come again under the same numbers.
+    pub has_stable_numbers: bool,
     /// The commit that lookups read, if not the latest: a query sees one commit throughout.
     pub committed: Option<&'a Arc<dyn Committed>>,
 }
@@ -133,6 +135,7 @@ impl<'a> Call<'a> {
             epoch: 0,
             output_budget: 1 << 20,
             last_attempt: false,
+            has_stable_numbers: false,
             committed: None,
         }
     }

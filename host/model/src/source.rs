@@ -23,6 +23,11 @@ pub trait Source: Send {
     /// The partitions that this task reads, as far as it knows. One that it stops listing has ended.
     fn partitions(&self) -> Vec<String>;
 
+    /// Where it begins, if that depends on when it was opened. The next commit stores these, polled or not.
+    fn starts_at(&self) -> Positions {
+        Positions::new()
+    }
+
     /// Reads what is ready, never waiting for more: about `max_rows` at most. One poll is one epoch.
     async fn poll(&mut self, max_rows: usize) -> Result<Polled, Fault>;
 
@@ -35,6 +40,9 @@ pub trait Source: Send {
 
     /// A commit has made these positions durable. Those of other tasks' partitions may be out of date.
     fn on_committed(&mut self, _positions: &Positions) {}
+
+    /// Follows [`Self::on_committed`] once it reads no more, when the process may be about to exit. It waits briefly.
+    async fn flush(&mut self) {}
 
     /// How much this task has yet to read, if it knows without asking anyone.
     fn lag(&self) -> Option<Lag> {

@@ -168,6 +168,7 @@ impl Bolt {
             epoch: items.tags.newest_epoch,
             output_budget: OUTPUT_BUDGET.min(self.worker.run.graph.settings.queue_bytes),
             last_attempt: offer.is_last_attempt,
+            has_stable_numbers: matches!(offer.kind, Kind::Deliver { series: Some(_), .. }),
             committed: None,
         };
         let calls = &self.worker.counters().streak.calls;

@@ -89,7 +89,10 @@ impl Spout {
     }
 
     async fn step(&mut self, slot: &mut Option<Box<dyn Source>>) -> Result<Next, Outcome> {
-        self.keep_up(slot);
+        let is_committed = self.keep_up(slot);
+        if let Some(source) = slot.as_mut().filter(|_| is_committed && self.readiness == Readiness::Never) {
+            source.flush().await;
+        }
         let is_blocked = self.worker.outlet.is_blocked(&self.worker.run);
         if !is_blocked && self.worker.replay() {
             return Ok(Next::Step);
@@ -121,8 +124,8 @@ impl Spout {
         Ok(Next::Step)
     }
 
-    /// Does all that needs no waiting for the source.
-    fn keep_up(&mut self, source: &mut Option<Box<dyn Source>>) {
+    /// Does all that needs no waiting for the source. Says whether there has been a commit.
+    fn keep_up(&mut self, source: &mut Option<Box<dyn Source>>) -> bool {
         let (run, id) = (self.worker.run.clone(), self.worker.id);
         let News { wants_snapshot, is_committed } = self.worker.begin();
         if is_committed {
@@ -147,6 +150,7 @@ impl Spout {
         let waiting = run.with_ledger(|ledger| ledger.verdicts_waiting()).unwrap_or(self.unheard.rows);
         self.worker.set(Condition::Pressed, waiting > MAX_WAITING_VERDICTS || self.worker.has_many_dead_letters());
         self.worker.charge(self.position_bytes + (waiting + self.verdicts.len()) * VERDICT_BYTES);
+        is_committed
     }
 
     /// Nobody says when other topologies give memory back, so it looks again.
@@ -185,6 +189,10 @@ impl Spout {
         let mut positions = self.positions.clone();
         positions.extend(self.moved.clone());
         let source = self.factory.open(&self.worker.task, &positions).await?;
+        for (partition, position) in source.starts_at() {
+            self.moved.insert(partition, position);
+            self.worker.run.mark_dirty();
+        }
         let (worker, partitions) = (&mut self.worker, source.partitions());
         worker.stamper.iter_mut().for_each(|stamper| stamper.list(&partitions));
         worker.run.verdicts.lock().claim(worker.node, worker.id, partitions);
