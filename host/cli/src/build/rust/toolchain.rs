@@ -12,7 +12,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::build::{Inputs, showing};
 
-pub const FLAGS: &str = "-Ctarget-feature=+simd128";
+/// The second makes `getrandom` ask the SDK, for this target has no randomness of its own.
+pub const FLAGS: &str = r#"-Ctarget-feature=+simd128 --cfg=getrandom_backend="custom""#;
 pub const TARGET: &str = "wasm32-unknown-unknown";
 const FETCHED_VERSION: &str = "1.96.0";
 
