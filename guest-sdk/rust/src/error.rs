@@ -76,6 +76,16 @@ impl<E: std::error::Error> From<E> for Error {
 }
 
 impl Error {
+    pub(crate) fn from_wit(types::Error { kind, message }: types::Error) -> Self {
+        let kind = match kind {
+            types::ErrorKind::Invalid => ErrorKind::Invalid,
+            types::ErrorKind::Retry => ErrorKind::Retry,
+            types::ErrorKind::Unavailable => ErrorKind::Unavailable,
+            types::ErrorKind::Fatal => ErrorKind::Fatal,
+        };
+        Self::new(kind, message)
+    }
+
     pub(crate) fn into_wit(self) -> types::Error {
         let (kind, message) = *self.0;
         let kind = match kind {

@@ -72,6 +72,7 @@ impl Entry {
             Driver::Aggregator(_) => {}
         }
         wiring.check_quiet("`open`")?;
+        wiring.report_metrics();
         Ok(((driver, Runtime { task, wiring }), partitions))
     }
 }
@@ -110,7 +111,11 @@ impl<E: Exports> Plugin<E> {
 macro_rules! drive {
     ($kind:ident.$method:ident($($argument:expr),*)) => {
         INSTANCE.with_borrow_mut(|instance| match instance {
-            Some((Driver::$kind(driver), runtime)) => driver.$method(runtime, $($argument),*).map_err(Error::into_wit),
+            Some((Driver::$kind(driver), runtime)) => {
+                let outcome = driver.$method(runtime, $($argument),*);
+                runtime.wiring.report_metrics();
+                outcome.map_err(Error::into_wit)
+            }
             _ => Err(Error::fatal("the host called an export that it has not opened").into_wit()),
         })
     };

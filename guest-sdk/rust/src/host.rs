@@ -5,6 +5,10 @@ use std::{panic, sync::Once, time::Duration};
 use crate::{Timestamp, wit::host};
 
 const MAX_RANDOM_BYTES_PER_CALL: usize = 64 << 10;
+/// The standard library's panic.
+const NO_CLOCK: &str = "time not implemented on this platform";
+const NO_CLOCK_EXPLAINED: &str = "`SystemTime::now` and `Instant::now` do not work in a plugin; \
+                                  use `arashi_sdk::now` or `arashi_sdk::monotonic`";
 
 /// The time of day. In a bolt, [`Context::now`](crate::Context::now) is cheaper.
 pub fn now() -> Timestamp {
@@ -36,12 +40,19 @@ pub(crate) fn connect() {
     ONCE.call_once(|| {
         panic::set_hook(Box::new(|panic| {
             let location = panic.location().map(ToString::to_string).unwrap_or_default();
-            host::report_panic(panic.payload_as_str().unwrap_or("a value that is not text"), &location);
+            match panic.payload_as_str().unwrap_or("a value that is not text") {
+                NO_CLOCK => host::report_panic(NO_CLOCK_EXPLAINED, &location),
+                message => host::report_panic(message, &location),
+            }
         }));
-        if log::set_logger(&HostLog).is_ok() {
-            log::set_max_level(log::LevelFilter::Debug);
-        }
+        connect_log();
     });
+}
+
+pub(crate) fn connect_log() {
+    if log::set_logger(&HostLog).is_ok() {
+        log::set_max_level(log::LevelFilter::Debug);
+    }
 }
 
 struct HostLog;

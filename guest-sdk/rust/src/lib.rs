@@ -37,15 +37,22 @@ extern crate self as arashi_sdk;
 mod config;
 mod context;
 mod data;
+#[cfg(all(target_arch = "wasm32", getrandom_backend = "custom"))]
+mod entropy;
 mod error;
 mod export;
+pub mod fs;
 mod hold;
 mod host;
+pub mod http;
 mod kinds;
+mod metrics;
 mod setup;
 mod state;
 mod stream;
 mod task;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
 #[cfg(test)]
 mod tests;
 mod timer;
@@ -62,6 +69,7 @@ pub use crate::{
     hold::{Held, Holder},
     host::{fill_random, monotonic, now, random},
     kinds::{Aggregator, Bolt, Combiner, Delivery, Next, Poll, Reducer, Sink, Spout, Window, WindowBolt},
+    metrics::{Counter, Gauge, Histogram},
     setup::{Feature, Setup},
     state::{Entries, Lookup, MapState, State, Stored, SubKey, ValueState},
     stream::{DirectStream, Stream, Subscriber, Target},
@@ -72,9 +80,9 @@ pub use crate::{
 /// All that most plugins need.
 pub mod prelude {
     pub use crate::{
-        Aggregator, Batch, Bolt, Clock, Combiner, Context, Delivery, DirectStream, Error, Feature, Held, Holder, Json,
+        Aggregator, Batch, Bolt, Clock, Combiner, Context, Counter, Delivery, DirectStream, Error, Feature, Gauge, Held, Histogram, Holder, Json,
         Lookup, MapState, Next, Poll, Reducer, Result, Row, Setup, Sink, Spout, State, Stream, Task, Timer, Timers,
-        Timestamp, Tuple, ValueState, Window, WindowBolt, debug, error, export, info, warn,
+        Timestamp, Tuple, ValueState, Window, WindowBolt, debug, error, export, http, info, warn,
     };
 }
 

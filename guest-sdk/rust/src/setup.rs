@@ -5,9 +5,10 @@ use std::{cell::RefCell, rc::Rc};
 use serde::de::DeserializeOwned;
 
 use crate::{
-    DirectStream, Field, Holder, Input, Lookup, MapState, Result, State, Stored, Stream, SubKey, Timers, Tuple,
+    Counter, DirectStream, Field, Gauge, Histogram, Holder, Input, Lookup, MapState, Result, State, Stored, Stream, SubKey, Timers, Tuple,
     ValueState, config,
     hold::Holds,
+    metrics::{Buffered, Meter},
     state::type_of,
     stream::Outlet,
     timer::TimerWrites,
@@ -117,6 +118,21 @@ impl Setup {
         Holder(self.journal(Holds { cursor: self.wiring.cursor.clone(), changes: RefCell::default() }))
     }
 
+    /// Declares a counter. A metric's name has up to 64 of `a-z`, `0-9` and `_`, and starts with a letter.
+    pub fn counter(&mut self, name: &str) -> Counter {
+        Counter(self.meter(Buffered::new(name)))
+    }
+
+    /// Declares a gauge.
+    pub fn gauge(&mut self, name: &str) -> Gauge {
+        Gauge(self.meter(Buffered::new(name)))
+    }
+
+    /// Declares a histogram.
+    pub fn histogram(&mut self, name: &str) -> Histogram {
+        Histogram(self.meter(Buffered::new(name)))
+    }
+
     /// Asks for behaviour that is off unless wanted.
     pub fn enable(&mut self, feature: Feature) {
         self.require(feature.name());
@@ -158,6 +174,12 @@ impl Setup {
         self.description.states.push(schema);
         self.wiring.journals.push(journal);
         handle
+    }
+
+    fn meter<M: Meter + 'static>(&mut self, meter: M) -> Rc<M> {
+        let meter = Rc::new(meter);
+        self.wiring.meters.push(meter.clone());
+        meter
     }
 
     fn journal<J: Journal + 'static>(&mut self, journal: J) -> Rc<J> {

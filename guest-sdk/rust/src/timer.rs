@@ -54,7 +54,7 @@ impl Timer {
         Self { clock, at: Timestamp::from_micros(timer.at), tag: timer.tag }
     }
 
-    fn into_wit(self) -> bolt::Timer {
+    pub(crate) fn into_wit(self) -> bolt::Timer {
         let clock = match self.clock {
             Clock::Processing => bolt::Clock::Processing,
             Clock::Event => bolt::Clock::Event,

@@ -7,6 +7,7 @@ use std::{cell::Cell, rc::Rc};
 
 use crate::{
     Error, ErrorKind, Result,
+    metrics::Meter,
     stream::Outlet,
     wit::{bolt, types},
 };
@@ -78,6 +79,7 @@ pub struct Wiring {
     pub cursor: Rc<Cursor>,
     pub outlets: Vec<Rc<Outlet>>,
     pub journals: Vec<Rc<dyn Journal>>,
+    pub(crate) meters: Vec<Rc<dyn Meter>>,
 }
 
 /// How far a call got through its items.
@@ -93,6 +95,11 @@ impl Wiring {
             true => Ok(()),
             false => Err(Error::fatal(format_args!("the plugin emitted a tuple in {method}, where it cannot"))),
         }
+    }
+
+    /// Ends every call, whatever came of it: measurements are not part of the transaction.
+    pub fn report_metrics(&self) {
+        self.meters.iter().for_each(|meter| meter.report());
     }
 
     /// Runs one call of a bolt.

@@ -43,6 +43,10 @@ impl Type {
         }
     }
 
+    pub(crate) fn named(name: &str) -> Self {
+        Self::KNOWN.into_iter().find(|ty| ty.name() == name).unwrap_or(Self::Unknown)
+    }
+
     /// The bytes that each value takes, if all take the same.
     pub(crate) fn width(self) -> Option<usize> {
         match self {
@@ -119,8 +123,7 @@ impl Field {
 
     pub(crate) fn from_wit(fields: Vec<types::Field>) -> Vec<Self> {
         let convert = |types::Field { name, type_, nullable }| {
-            let ty = Type::KNOWN.into_iter().find(|ty| ty.name() == type_).unwrap_or(Type::Unknown);
-            Self { name: name.into(), ty, nullable }
+            Self { name: name.into(), ty: Type::named(&type_), nullable }
         };
         fields.into_iter().map(convert).collect()
     }

@@ -7,6 +7,8 @@ mod sink;
 mod spout;
 mod window;
 
+#[cfg(not(target_arch = "wasm32"))]
+pub use self::{bolt::AsBolt, sink::AsSink, spout::AsSpout, window::AsWindowBolt};
 pub use self::{
     aggregator::Aggregator,
     bolt::Bolt,

@@ -1,18 +1,4 @@
-//! The host's imports, for one test's thread.
-
-pub mod host {
-    use std::cell::Cell;
-
-    pub use crate::wit::bindings::arashi::plugin::host::{Level, log, now, random, report_panic};
-
-    thread_local! {
-        pub static NANOS: Cell<u64> = const { Cell::new(0) };
-    }
-
-    pub fn monotonic_ns() -> u64 {
-        NANOS.get()
-    }
-}
+//! A model of the host's state, for one test's thread.
 
 pub mod state {
     use std::{

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{fake::host::NANOS, *};
+use super::*;
 use crate::{prelude::*, wit::spout};
 
 /// Each partition counts to three, pausing for as many milliseconds as its name says. It rejects 2.
@@ -50,7 +50,7 @@ fn partitions_are_dealt_out_and_each_resumes_and_waits_by_itself() {
     };
     assert_eq!(partitions, ["0", "10"]);
     let mut poll_at = |millis: u64| {
-        NANOS.set(millis * 1_000_000);
+        crate::testing::Host::current().advance(Duration::from_millis(millis) - crate::monotonic());
         let polled = spout.next(&runtime, 100).unwrap();
         let chunk = |chunk: &spout::Chunk| {
             let position = str::from_utf8(chunk.position.as_ref().unwrap()).unwrap();
