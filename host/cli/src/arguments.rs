@@ -57,6 +57,11 @@ pub struct Arguments {
     #[arg(long, global = true, env = "ARASHI_LOG", value_name = "LEVEL", default_value = "info")]
     #[arg(ignore_case = true, display_order = 100)]
     pub log: LogLevel,
+
+    /// How to write log lines
+    #[arg(long, global = true, env = "ARASHI_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    #[arg(ignore_case = true, display_order = 101)]
+    pub log_format: LogFormat,
 }
 
 #[derive(Subcommand)]
@@ -204,6 +209,12 @@ pub enum LogLevel {
     Info,
     Warn,
     Error,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 pub fn assignment(text: &str) -> Result<(String, String), &'static str> {

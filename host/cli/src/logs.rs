@@ -1,23 +1,52 @@
-//! Log lines on stderr: `2030-01-02T03:04:05.678Z warn  split[0]: message`.
+//! Log lines on stderr: `2030-01-02T03:04:05.678Z warn  split[0]: message`, or as JSON.
 
-use std::{fmt, fmt::Write, time::SystemTime};
+use std::{fmt, fmt::Write, io, time::SystemTime};
 
 use tracing::{
     Event, Subscriber,
     field::{Field, Visit},
 };
-use tracing_subscriber::{Layer, filter::LevelFilter, layer::Context, prelude::*};
+use tracing_subscriber::{
+    Layer,
+    filter::{LevelFilter, Targets},
+    layer::Context,
+    prelude::*,
+};
 
-use crate::{arguments::LogLevel, terminal};
+use crate::{
+    arguments::{LogFormat, LogLevel},
+    terminal,
+};
 
-pub fn start(level: LogLevel) {
-    let filter = match level {
+pub fn start(level: LogLevel, format: LogFormat) {
+    let level = match level {
         LogLevel::Debug => LevelFilter::DEBUG,
         LogLevel::Info => LevelFilter::INFO,
         LogLevel::Warn => LevelFilter::WARN,
         LogLevel::Error => LevelFilter::ERROR,
     };
-    tracing_subscriber::registry().with(filter).with(Stderr).init();
+    // Libraries' events are left out: they may quote a tenant's data or credentials, and nothing bounds them.
+    let ours = tracing_subscriber::registry().with(Targets::new().with_target("arashi", level));
+    let json =
+        || tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false).with_writer(|| JsonLine);
+    match format {
+        LogFormat::Text => ours.with(Stderr).init(),
+        LogFormat::Json => ours.with(json()).init(),
+    }
+}
+
+/// It is given each event whole.
+struct JsonLine;
+
+impl io::Write for JsonLine {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        terminal::say_json(String::from_utf8_lossy(event).trim_end());
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 struct Stderr;

@@ -41,7 +41,7 @@ fn main() {
 }
 
 fn perform(arguments: Arguments) -> Result<Exit, Failure> {
-    logs::start(arguments.log);
+    logs::start(arguments.log, arguments.log_format);
     survive_file_size_limit().context("cannot handle signals")?;
     match arguments.command {
         Command::New(arguments) => new::new(&arguments),

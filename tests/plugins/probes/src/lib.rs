@@ -2,6 +2,7 @@
 
 mod failing;
 mod holding;
+mod measure;
 mod numbers;
 mod pace;
 mod routing;
@@ -19,6 +20,7 @@ export! {
     "shaky-sink" => failing::ShakySink,
     "collect" => holding::Collect,
     "hold" => holding::Hold,
+    "measure" => measure::Measure,
     "bucket" => numbers::Bucket,
     "numbers" => numbers::Numbers,
     "dawdle" => pace::Dawdle,
