@@ -9,6 +9,7 @@ mod discard;
 mod file;
 mod fixed_batch;
 mod format;
+mod http_sink;
 mod http_spout;
 mod link;
 mod log_sink;
@@ -53,6 +54,7 @@ pub fn builtins() -> &'static [Builtin] {
         Builtin { kind: Kind::Sink, name: "file", path_keys: &["path"], build: file::sink::configure },
         Builtin { kind: Kind::Sink, name: "postgres", path_keys: &[], build: postgres::configure },
         Builtin { kind: Kind::Sink, name: "redis", path_keys: &[], build: redis::configure },
+        Builtin { kind: Kind::Sink, name: "http", path_keys: &[], build: http_sink::configure },
         Builtin { kind: Kind::Sink, name: "discard", path_keys: &[], build: discard::configure },
     ]
 }
