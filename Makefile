@@ -10,12 +10,20 @@ TEXT := LICENSE
 export CARGO_TARGET_DIR := $(CURDIR)/target
 SHELL := bash -o pipefail
 
-.PHONY: build plugins demo test test-all bench lint format
+.PHONY: build dist plugins demo test test-all bench lint format
 
 # Leaves target/release/arashi. With --examples, cargo picks features as it does for tests.
 build:
 	@command -v cargo >/dev/null || { echo 'Arashi needs Rust 1.95 or later: see https://rustup.rs' >&2; exit 1; }
 	cargo build $(WHOLE) --bins --examples
+
+# Leaves target/dist/arashi-VERSION-TARGET.tar.gz and its checksum. The README's links lead into docs.
+dist: build
+	name=arashi-$$("$(ARASHI)" --version | cut -d ' ' -f 2)-$$(rustc --print host-tuple) && \
+	rm -rf target/dist && mkdir -p target/dist/$$name && \
+	cp -R "$(ARASHI)" LICENSE README.md docs target/dist/$$name && cd target/dist && \
+	tar --create --gzip --owner=0 --group=0 --numeric-owner --file $$name.tar.gz $$name && rm -r $$name && \
+	sha256sum $$name.tar.gz | tee $$name.tar.gz.sha256
 
 # Any run builds the plugins that it needs. Tests should not spend their time limits waiting for that.
 plugins: build

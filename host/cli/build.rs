@@ -1,11 +1,13 @@
 //! Lists the files that the binary carries: each SDK with the WIT inside it, and the templates of `arashi new`.
 
-use std::{env, fmt::Write, fs, io, path::Path};
+use std::{env, fmt::Write, fs, path::Path};
+
+use anyhow::{Context, Result};
 
 /// What tools leave in an SDK's folder, and what only its own development needs.
 const LEFT_OUT: [&str; 5] = ["node_modules", "__pycache__", "target", "Cargo.lock", "wit"];
 
-fn main() -> io::Result<()> {
+fn main() -> Result<()> {
     let crate_folder = env::current_dir()?;
     let mut files = Vec::new();
     for (folder, name) in [("../../guest-sdk", "sdk"), ("../../wit", "wit"), ("templates", "templates")] {
@@ -17,11 +19,11 @@ fn main() -> io::Result<()> {
     for (name, path) in files {
         let _ = writeln!(code, "({name:?}, include_bytes!({path:?})),");
     }
-    fs::write(Path::new(&env::var_os("OUT_DIR").expect("cargo sets it")).join("carried.rs"), code + "]")
+    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("carried.rs"), code + "]")?)
 }
 
-fn list(folder: &Path, name: &str, files: &mut Vec<(String, String)>) -> io::Result<()> {
-    for entry in fs::read_dir(folder)? {
+fn list(folder: &Path, name: &str, files: &mut Vec<(String, String)>) -> Result<()> {
+    for entry in fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))? {
         let entry = entry?;
         let file_name = entry.file_name().to_string_lossy().into_owned();
         let is_sdk_test = file_name == "tests" && name.starts_with("sdk/") && name.matches('/').count() == 1;

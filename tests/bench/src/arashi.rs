@@ -67,6 +67,11 @@ impl Run {
         self
     }
 
+    pub fn flag(mut self, name: &str) -> Self {
+        self.command.arg(name);
+        self
+    }
+
     pub fn set(self, name: &str, value: impl Display) -> Self {
         self.option("--set", format!("{name}={value}"))
     }

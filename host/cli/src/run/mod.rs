@@ -36,7 +36,7 @@ pub fn run(arguments: &Run) -> Result<Exit, Failure> {
         false => load::topology(&arguments.source).map(|(plan, plugins)| (Version { plan, plugins }, None))?,
     };
     check_query_names(arguments, &first.plan)?;
-    check_listening(arguments, &first.plan)?;
+    check_listening(arguments, &first.plan).map_err(Failure::Usage)?;
 
     crate::serve::raise_open_file_limit();
     // Neither is dropped. That would wait for threads that may be stuck, on stdin or in a sink, and
@@ -55,9 +55,9 @@ pub fn run(arguments: &Run) -> Result<Exit, Failure> {
     })?)
 }
 
-fn check_listening(arguments: &Run, plan: &Plan) -> Result<(), Failure> {
+fn check_listening(arguments: &Run, plan: &Plan) -> Result<(), String> {
     match plan.graph.nodes.iter().find(|node| node.features.listens && arguments.listen.is_none()) {
-        Some(spout) => Err(Failure::usage(format!("`{}` takes requests; add `--listen 127.0.0.1:3774`", spout.name))),
+        Some(spout) => Err(format!("`{}` takes requests; add `--listen 127.0.0.1:3774`", spout.name)),
         None => Ok(()),
     }
 }

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use arashi_engine::Outcome;
 use arashi_plan::{Plan, Recipe};
 
-use super::{Version, session::Session, stop::Stage, watcher::Watcher};
+use super::{Version, check_listening, session::Session, stop::Stage, watcher::Watcher};
 use crate::{exit::Exit, terminal, validate};
 
 /// As on a server. A save should not wait long behind a sink that is stuck.
@@ -106,6 +106,7 @@ impl Session<'_> {
 
     async fn switch(&self, next: &Version, ending: Option<&Outcome>, stdin: &Config) -> Result<()> {
         let Version { plan, plugins } = next;
+        check_listening(self.arguments, plan).map_err(Error::msg)?;
         if let Some((old, new)) = stdin.as_ref().zip(stdin_config(plan)) {
             ensure!(*old == new, "stdin is already being read in another format; restart the run to change it");
         }

@@ -6,6 +6,7 @@ mod deploys;
 mod keys;
 mod queries;
 mod tenants;
+mod watch;
 mod windows;
 mod word_count;
 
@@ -45,6 +46,8 @@ pub enum Section {
     Deploy,
     /// How long an upgrade pauses a stream that runs at full speed
     Upgrade,
+    /// From saving a Rust plugin to its output under `run --watch`
+    Watch,
     /// A bolt that waits 100 ms on HTTP for each tuple, with `concurrency: 64` and without
     Concurrency,
 }
@@ -70,6 +73,7 @@ impl Section {
             Self::Idle => tenants::idle(bench),
             Self::Deploy => deploys::first_output(bench),
             Self::Upgrade => deploys::upgrade(bench),
+            Self::Watch => watch::measure(bench),
             Self::Concurrency => concurrency::measure(bench),
         }
     }

@@ -76,3 +76,29 @@ impl Bolt for Count {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use arashi_sdk::testing::*;
+
+    use super::*;
+
+    #[test]
+    fn short_words_are_left_out() -> Result {
+        let mut split = Host::new().task().config(json!({ "min-length": 3 })).bolt::<Split>()?;
+        split.send(Line { line: "A gust of Wind" })?;
+        assert_eq!(split.take("default").column::<&str>("word"), ["gust", "wind"]);
+        Ok(())
+    }
+
+    #[test]
+    fn each_word_has_its_own_total() -> Result {
+        let mut count = Host::new().task().bolt::<Count>()?;
+        for word in ["rain", "wind", "rain"] {
+            count.send(Word { word })?;
+        }
+        assert_eq!(count.take("default").column::<i64>("count"), [1, 1, 2]);
+        assert_eq!(count.value::<i64>("total", "rain"), Some(2));
+        Ok(())
+    }
+}
