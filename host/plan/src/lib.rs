@@ -17,6 +17,6 @@ pub use diagram::{dot, mermaid};
 pub use document::test_file::{
     Checks, ExpectedAnswer, ExpectedDeadLetter, ExpectedRows, PushJson, Test, TestFile, TestInput, TestStep,
 };
-pub use document::{Document, MAX_FILE_BYTES, PluginSource, TopologyFile, parse};
+pub use document::{Document, MAX_FILE_BYTES, PluginSource, TopologyFile, parse, schema};
 pub use plan::{Plan, Query, Recipe};
 pub use report::{Problem, Report};

@@ -1,7 +1,5 @@
 //! The aggregators of a step.
 
-use arashi_model::step::MAX_TOP;
-
 use super::{
     keys,
     reader::{Item, Mapping, Reader},
@@ -42,7 +40,7 @@ impl Reader<'_> {
     fn aggregator(&mut self, mapping: &Mapping) -> Checked<Aggregator> {
         self.parts += 1;
         let keep = mapping.optional("keep", |item| self.distinct_fields(item));
-        let n = mapping.optional("n", |item| Ok(item.key.span.of(self.count(item, 1..=MAX_TOP)?)));
+        let n = mapping.optional("n", |item| Ok(item.key.span.of(self.count(item, keys::TOP_ROWS)?)));
         Ok(Aggregator { call: self.call(mapping)?, keep: keep?, n: n? })
     }
 }

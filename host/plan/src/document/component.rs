@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use arashi_model::{EventTime, Limits, key::KEY_GROUPS};
+use arashi_model::{EventTime, Limits};
 use bytesize::ByteSize;
 
 use super::{
     config::Config,
-    keys::{self, Keys},
+    keys::{self, Described},
     pipeline::Source,
     reader::{Fields, Item, Mapping, Reader},
     window::Window,
@@ -15,7 +15,6 @@ use super::{
 use crate::report::{At, Checked, Reported, Span};
 
 pub const MAX_INPUTS: usize = 64;
-const MAX_CONCURRENCY: usize = 512;
 
 pub struct Component {
     pub name: At<String>,
@@ -55,7 +54,7 @@ pub enum GroupingKind {
     PartialKey,
 }
 
-const GROUPINGS: [(&str, GroupingKind); 8] = [
+pub const GROUPINGS: [(&str, GroupingKind); 8] = [
     ("shuffle", GroupingKind::Shuffle),
     ("fields", GroupingKind::Fields),
     ("all", GroupingKind::All),
@@ -81,7 +80,7 @@ impl Reader<'_> {
         self.component(item, &keys::BOLT, false)
     }
 
-    fn component(&mut self, item: Item, keys: &Keys, is_spout: bool) -> Component {
+    fn component(&mut self, item: Item, keys: &Described, is_spout: bool) -> Component {
         self.parts += 1;
         let mut component = Component {
             name: item.key.span.of(item.key.to_string()),
@@ -109,13 +108,13 @@ impl Reader<'_> {
     }
 
     pub(super) fn parallelism(&mut self, mapping: &Mapping, owner: Span) -> At<usize> {
-        mapping.or("parallelism", owner.of(1), |item| Ok(item.yaml.span.of(self.count(item, 1..=KEY_GROUPS)?)))
+        mapping.or("parallelism", owner.of(1), |item| Ok(item.yaml.span.of(self.count(item, keys::TASKS)?)))
     }
 
     pub(super) fn uses(&mut self, mapping: &Mapping) -> Checked<Use> {
         let limits = mapping.or("limits", None, |item| Ok(Some(item.key.span.of(self.limits(item)?))));
         let concurrency =
-            mapping.or("concurrency", None, |item| Ok(Some(item.key.span.of(self.count(item, 1..=MAX_CONCURRENCY)?))));
+            mapping.or("concurrency", None, |item| Ok(Some(item.key.span.of(self.count(item, keys::INSTANCES)?))));
         let name = self.text(mapping.required("use")?)?;
         let config = match mapping.get("config").filter(|item| !item.yaml.is_null()) {
             None => Ok(Config { yaml: None, span: name.span }),

@@ -9,6 +9,7 @@ mod pipeline;
 mod placeholders;
 mod plugin;
 mod reader;
+mod schema;
 mod step;
 pub mod test_file;
 mod tree;
@@ -25,6 +26,7 @@ pub(crate) use placeholders::secret_placeholder;
 pub(crate) use plugin::Plugin;
 pub(crate) use reader::{Fields, Folders, MAX_FIELDS, MAX_NAME_BYTES, fits_a_name};
 use reader::{Item, Mapping, Reader};
+pub use schema::schema;
 pub(crate) use step::{Action, Aggregator, Call, CallRole, JoinSpec, Reach, StateRead, StateSpec, StepSpec};
 use tree::Yaml;
 
@@ -175,12 +177,13 @@ impl Reader<'_> {
         let default = Settings::default();
         Settings {
             guarantee: default.guarantee,
-            max_attempts: top.or("max-attempts", default.max_attempts, |item| Ok(self.count(item, 1..=1000)? as u32)),
+            max_attempts: top
+                .or("max-attempts", default.max_attempts, |item| Ok(self.count(item, keys::ATTEMPTS)? as u32)),
             timeout: top.or("timeout", default.timeout, |item| self.duration(item)),
-            max_pending: top.or("max-pending", default.max_pending, |item| self.count(item, 1..=100_000_000)),
+            max_pending: top.or("max-pending", default.max_pending, |item| self.count(item, keys::PENDING)),
             commit_interval: top.or("commit-interval", default.commit_interval, |item| self.duration(item)),
             dead_letter_streak: top.or("dead-letter-streak", default.dead_letter_streak, |item| {
-                Ok(self.count(item, 1..=1_000_000_000)? as u64)
+                Ok(self.count(item, keys::STREAK)? as u64)
             }),
             queue_bytes: top
                 .or("queue-size", default.queue_bytes, |item| self.size(item, ByteSize::kib(1)..=ByteSize::gib(1))),

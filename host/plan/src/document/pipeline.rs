@@ -56,7 +56,7 @@ impl Reader<'_> {
         QuerySpec { timeout: mapping.or("timeout", DEFAULT_QUERY_TIMEOUT, |item| self.deadline(item)), main, branches }
     }
 
-    fn any_pipeline(&mut self, item: Item, mapping: &Checked<Mapping>, beside_step: &[&'static str]) -> Pipeline {
+    fn any_pipeline(&mut self, item: Item, mapping: &Checked<Mapping>, beside_step: &[keys::Key]) -> Pipeline {
         self.parts += 1;
         let name = item.key.span.of(item.key.to_string());
         let Ok(mapping) = mapping else {

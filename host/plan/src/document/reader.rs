@@ -9,7 +9,7 @@ use std::{
 use bytesize::ByteSize;
 
 use super::{
-    keys::Keys,
+    keys::{Keys, Named},
     tree::{Entries, Scalar, Value, Yaml},
 };
 use crate::{
@@ -105,7 +105,7 @@ impl<'p> Reader<'p> {
     }
 
     /// A key that is a slip for a missing one is reported, and then read as that one.
-    pub fn mapping<'a>(&mut self, item: Item<'a>, keys: &Keys) -> Checked<Mapping<'a>> {
+    pub fn mapping<'a>(&mut self, item: Item<'a>, keys: &Keys<impl Named>) -> Checked<Mapping<'a>> {
         let known: Vec<&'static str> = keys.all().collect();
         let Some(entries) = item.yaml.entries() else {
             return Err(self.mismatch(item, "a mapping", &format!("the keys of {}: {}", keys.of, listed(known))));
@@ -126,7 +126,7 @@ impl<'p> Reader<'p> {
                 mapping.items.push(Item { key: key.span.of(meant), yaml });
             }
         }
-        for key in keys.required.iter().filter(|key| mapping.get(key).is_none()) {
+        for key in keys.required.iter().map(Named::name).filter(|key| mapping.get(key).is_none()) {
             self.problems.add_plain(item.key.span, format!("{} needs `{key}`", keys.of));
         }
         Ok(mapping)

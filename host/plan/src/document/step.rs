@@ -6,7 +6,7 @@ use arashi_model::{Grouping, step::JoinKind};
 
 use super::{
     component::{EventTimeSpec, MAX_INPUTS, Use},
-    keys::{self, Keys},
+    keys::{self, Described, Key, Keys},
     pipeline::Source,
     reader::{Fields, Item, Mapping, Reader, items},
     window::Window,
@@ -16,7 +16,7 @@ use crate::{
     wording::listed,
 };
 
-const JOIN_KINDS: [(&str, JoinKind); 4] =
+pub const JOIN_KINDS: [(&str, JoinKind); 4] =
     [("inner", JoinKind::Inner), ("left", JoinKind::Left), ("right", JoinKind::Right), ("full", JoinKind::Full)];
 
 pub struct StepSpec {
@@ -109,7 +109,7 @@ impl Action {
 }
 
 impl Reader<'_> {
-    pub(super) fn step(&mut self, item: Item, beside: &[&'static str]) -> Checked<StepSpec> {
+    pub(super) fn step(&mut self, item: Item, beside: &[Key]) -> Checked<StepSpec> {
         self.parts += 1;
         if item.yaml.entries().is_none() {
             return self.bare_step(item);
@@ -118,11 +118,11 @@ impl Reader<'_> {
         let mapping = self.mapping(item, &Keys { of: "a step", required: &[], optional: &known })?;
         let name = mapping.optional("name", |item| self.name(item));
         let parallelism = mapping.get("parallelism").map(|_| self.parallelism(&mapping, item.key.span).value);
-        let step = match keys::STEPS.iter().filter_map(|kind| mapping.get(kind)).collect::<Vec<_>>()[..] {
+        let step = match keys::STEPS.iter().filter_map(|kind| mapping.get(kind.name)).collect::<Vec<_>>()[..] {
             [step] => step,
             [] if mapping.had_unknown_key => return Err(Reported),
             [] => {
-                let help = format!("the steps: {}", listed(keys::STEPS));
+                let help = format!("the steps: {}", listed(step_names()));
                 return Err(self.problems.add(item.yaml.span, "this entry has no step in it", help));
             }
             [one, other, ..] => {
@@ -142,14 +142,14 @@ impl Reader<'_> {
             Some(grouping) => {
                 Ok(StepSpec { kind, name: None, parallelism: None, action: Action::Repartition(grouping) })
             }
-            None if keys::STEPS.contains(&kind.as_str()) => {
+            None if step_names().contains(&kind.as_str()) => {
                 Err(self.problems.add(kind.span, format!("`{kind}` needs a value"), format!("write `{kind}: ...`")))
             }
             None => Err(self.problems.unknown(
                 kind.as_deref(),
                 format!("there is no step `{kind}`"),
                 "the steps",
-                keys::STEPS,
+                step_names(),
             )),
         }
     }
@@ -182,7 +182,7 @@ impl Reader<'_> {
         })
     }
 
-    fn function(&mut self, item: Item, keys: &Keys) -> Checked<Call> {
+    fn function(&mut self, item: Item, keys: &Described) -> Checked<Call> {
         let mapping = self.mapping(item, keys)?;
         self.call(&mapping)
     }
@@ -213,7 +213,7 @@ impl Reader<'_> {
         Ok(StateSpec { name: self.name(mapping.required("state")?)?, expiry })
     }
 
-    fn state_read(&mut self, item: Item, keys: &Keys) -> Checked<StateRead> {
+    fn state_read(&mut self, item: Item, keys: &Described) -> Checked<StateRead> {
         let mapping = self.mapping(item, keys)?;
         let key = mapping.optional("fields", |item| self.fields(item));
         let names = mapping.optional("as", |item| self.distinct_fields(item));
@@ -228,6 +228,10 @@ impl Reader<'_> {
         let kind = mapping.or("kind", JoinKind::Inner, |item| Ok(self.choice(item, &JOIN_KINDS)?.value));
         Ok(JoinSpec { with: with?, by: by?, with_by: with_by?, kind })
     }
+}
+
+fn step_names() -> [&'static str; keys::STEPS.len()] {
+    keys::STEPS.map(|step| step.name)
 }
 
 fn repartitioning(kind: &str) -> Option<Grouping> {

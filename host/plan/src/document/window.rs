@@ -11,7 +11,7 @@ use super::{
 };
 use crate::report::{At, Checked};
 
-const CLOCKS: [(&str, Measure); 2] = [("event", Measure::EventTime), ("processing", Measure::ProcessingTime)];
+pub const CLOCKS: [(&str, Measure); 2] = [("event", Measure::EventTime), ("processing", Measure::ProcessingTime)];
 
 #[derive(Clone, Copy)]
 pub struct Window {
@@ -68,7 +68,7 @@ impl Reader<'_> {
 
     fn amount(&mut self, item: Item) -> Checked<At<Amount>> {
         let is_count = self.scalar(item, "a duration or a number of tuples")?.text.parse::<f64>().is_ok();
-        let size = if is_count { self.count(item, 1..=1_000_000_000)? as i64 } else { micros(self.duration(item)?) };
+        let size = if is_count { self.count(item, keys::WINDOW_TUPLES)? as i64 } else { micros(self.duration(item)?) };
         Ok(item.yaml.span.of(Amount { size, is_count }))
     }
 }
