@@ -80,9 +80,10 @@ pub use crate::{
 /// All that most plugins need.
 pub mod prelude {
     pub use crate::{
-        Aggregator, Batch, Bolt, Clock, Combiner, Context, Counter, Delivery, DirectStream, Error, Feature, Gauge, Held, Histogram, Holder, Json,
-        Lookup, MapState, Next, Poll, Reducer, Result, Row, Setup, Sink, Spout, State, Stream, Task, Timer, Timers,
-        Timestamp, Tuple, ValueState, Window, WindowBolt, debug, error, export, http, info, warn,
+        Aggregator, Batch, Bolt, Clock, Combiner, Context, Counter, Delivery, DirectStream, Error, Feature, Gauge,
+        Held, Histogram, Holder, Json, Lookup, MapState, Next, Poll, Reducer, Result, Row, Setup, Sink, Spout, State,
+        Stream, Task, Timer, Timers, Timestamp, Tuple, ValueState, Window, WindowBolt, debug, error, export, http,
+        info, warn,
     };
 }
 

@@ -5,8 +5,8 @@ use std::{cell::RefCell, rc::Rc};
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Counter, DirectStream, Field, Gauge, Histogram, Holder, Input, Lookup, MapState, Result, State, Stored, Stream, SubKey, Timers, Tuple,
-    ValueState, config,
+    Counter, DirectStream, Field, Gauge, Histogram, Holder, Input, Lookup, MapState, Result, State, Stored, Stream,
+    SubKey, Timers, Tuple, ValueState, config,
     hold::Holds,
     metrics::{Buffered, Meter},
     state::type_of,

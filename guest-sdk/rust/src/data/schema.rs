@@ -122,9 +122,8 @@ impl Field {
     }
 
     pub(crate) fn from_wit(fields: Vec<types::Field>) -> Vec<Self> {
-        let convert = |types::Field { name, type_, nullable }| {
-            Self { name: name.into(), ty: Type::named(&type_), nullable }
-        };
+        let convert =
+            |types::Field { name, type_, nullable }| Self { name: name.into(), ty: Type::named(&type_), nullable };
         fields.into_iter().map(convert).collect()
     }
 

@@ -7,8 +7,6 @@ mod sink;
 mod spout;
 mod window;
 
-#[cfg(not(target_arch = "wasm32"))]
-pub use self::{bolt::AsBolt, sink::AsSink, spout::AsSpout, window::AsWindowBolt};
 pub use self::{
     aggregator::Aggregator,
     bolt::Bolt,
@@ -17,6 +15,8 @@ pub use self::{
     spout::{Next, Poll, Spout},
     window::{Window, WindowBolt},
 };
+#[cfg(not(target_arch = "wasm32"))]
+pub use self::{bolt::AsBolt, sink::AsSink, spout::AsSpout, window::AsWindowBolt};
 use crate::{Error, Result, Setup, Task, data::Buffers, transaction::Wiring, wit, wit::types};
 
 /// A type that can be exported. `Trait` is inferred, and only keeps the blanket implementations apart.

@@ -29,7 +29,9 @@ impl TestAggregator {
             for half in halves.iter().filter(|half| half.rows > 0) {
                 let groups = vec![0; half.rows as usize];
                 total = match combines {
-                    true => aggregator.merge(runtime, &total, &[0], &aggregator.add(runtime, &unused, &groups, half)?)?,
+                    true => {
+                        aggregator.merge(runtime, &total, &[0], &aggregator.add(runtime, &unused, &groups, half)?)?
+                    }
                     false => aggregator.add(runtime, &total, &groups, half)?,
                 };
             }

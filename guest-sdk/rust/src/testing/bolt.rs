@@ -160,16 +160,17 @@ impl TestBolt {
     }
 
     fn execute(&mut self, input: usize, records: Vec<Record>, time: Option<Timestamp>) -> Result<Vec<Result>> {
-        let mut outcomes = Vec::new();
-        while let rest @ [_, ..] = &records[outcomes.len()..] {
+        let mut all = Vec::new();
+        while let rest @ [_, ..] = &records[all.len()..] {
             let keys: Vec<_> = rest.iter().map(|record| self.key_of(input, record)).collect();
             let times = time.map_or_else(Vec::new, |time| vec![time.as_micros(); rest.len()]);
             let (batch, first_id) = (batch(self.opened.fields(input), rest), self.next_id);
             self.next_id += rest.len() as u64;
-            let effects = self.call(Event::Tuples(bolt::Tuples { input: input as u32, batch, times, first_id }), &keys)?;
-            outcomes.extend(outcomes(effects.consumed, effects.failures));
+            let effects =
+                self.call(Event::Tuples(bolt::Tuples { input: input as u32, batch, times, first_id }), &keys)?;
+            all.extend(outcomes(effects.consumed, effects.failures));
         }
-        Ok(outcomes)
+        Ok(all)
     }
 
     fn fire(&mut self, clock: Clock, until: Timestamp) -> Result {

@@ -105,7 +105,8 @@ impl Store {
     }
 
     pub fn apply(&self, effects: &bolt::Effects, now: Timestamp) {
-        let (mut states, mut timers, keys) = (self.states.borrow_mut(), self.timers.borrow_mut(), self.call_keys.take());
+        let (mut states, mut timers, keys) =
+            (self.states.borrow_mut(), self.timers.borrow_mut(), self.call_keys.take());
         for writes in &effects.values {
             let state = &mut states[writes.state as usize];
             for (row, &key) in writes.keys.iter().enumerate() {

@@ -67,7 +67,8 @@ pub(crate) fn record<'a, T: Tuple<'a>>(tuple: &T) -> Record {
 }
 
 pub(crate) fn records(fields: &[Field], batch: &types::Batch) -> Vec<Record> {
-    let record = |row| fields.iter().zip(&batch.columns).map(|(it, column)| Datum::read(it.ty(), column, row)).collect();
+    let record =
+        |row| fields.iter().zip(&batch.columns).map(|(it, column)| Datum::read(it.ty(), column, row)).collect();
     (0..batch.rows as usize).map(record).collect()
 }
 

@@ -194,7 +194,8 @@ impl Opened {
         let stream = stream_index(&self.description, stream);
         let (records, targets) = self.emitted.remove(&stream).unwrap_or_default();
         let receiver = |target: u32| {
-            let subscriber = self.task.subscribers.iter().rfind(|it| it.stream == stream && it.first_target <= target)?;
+            let subscriber =
+                self.task.subscribers.iter().rfind(|it| it.stream == stream && it.first_target <= target)?;
             Some((subscriber.component.clone(), (target - subscriber.first_target) as usize))
         };
         Tuples::new(self.stream_fields(stream), &records, targets.into_iter().filter_map(receiver).collect())

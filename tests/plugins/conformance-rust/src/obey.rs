@@ -56,7 +56,8 @@ impl Bolt for Obey {
                 "empty" => self.map.clear(),
                 "entry" => say("entry", a, self.map.get(given(a)?)),
                 "scan" => {
-                    let range = (a.map_or(Bound::Unbounded, Bound::Included), b.map_or(Bound::Unbounded, Bound::Excluded));
+                    let range =
+                        (a.map_or(Bound::Unbounded, Bound::Included), b.map_or(Bound::Unbounded, Bound::Excluded));
                     self.map.range(range).for_each(|(sub_key, value)| say("scanned", Some(sub_key), Some(value)));
                 }
                 "timer" => self.timers.set(tagged(Timer::event(Timestamp::from_micros(given(a)?)))?),
