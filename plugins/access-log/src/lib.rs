@@ -1,84 +1,72 @@
-//! Reads a web server's log, with the crates that such work usually takes.
-
-use std::collections::HashMap;
+//! Reads nginx's `combined` log format, with `$request_time` added at its end.
 
 use arashi_sdk::prelude::*;
-use jiff::tz::TimeZone;
-use regex::Regex;
-use serde::Deserialize;
-use serde_json::json;
-use uuid::Uuid;
 
-/// The Common Log Format.
-const LINE: &str = r#"^(\S+) \S+ \S+ \[([^\]]+)\] "(\S+) (\S+)[^"]*" (\d{3}) "#;
+export! { "parse" => Parse }
 
-#[derive(Deserialize)]
-struct Config {
-    /// The zone to tell the hour and the day in.
-    zone: String,
-    /// The share of requests to keep, from 0 to 1.
-    sample: f64,
+const EXPECTED: &str = "expected nginx's `combined` format, followed by `$request_time`";
+
+#[derive(Tuple)]
+struct Line<'a> {
+    line: &'a str,
 }
 
 #[derive(Tuple)]
-struct Visit<'a> {
-    id: String,
+struct Request<'a> {
     at: Timestamp,
-    local: String,
-    days_ago: i64,
-    team: Option<&'a str>,
-    request: Json,
+    route: &'a str,
+    /// 1 for a status of 500 or more, so that a sum counts them.
+    failed: i64,
+    millis: f64,
 }
 
 struct Parse {
-    pattern: Regex,
-    zone: TimeZone,
-    sample: f64,
-    /// The team that owns each path.
-    owners: HashMap<String, String>,
-    skipped: Counter,
-    visits: Stream<Visit<'static>>,
+    requests: Stream<Request<'static>>,
 }
 
 impl Bolt for Parse {
-    type Input<'a> = &'a str;
+    type Input<'a> = Line<'a>;
 
     fn new(setup: &mut Setup) -> Result<Self> {
-        let Config { zone, sample } = setup.config()?;
-        Ok(Self {
-            pattern: Regex::new(LINE)?,
-            zone: TimeZone::get(&zone)?,
-            sample,
-            owners: HashMap::new(),
-            skipped: setup.counter("skipped"),
-            visits: setup.stream("default"),
-        })
+        Ok(Self { requests: setup.stream("default") })
     }
 
-    fn open(&mut self, _: &Task) -> Result {
-        self.owners = serde_json::from_str(&arashi_sdk::fs::read_to_string("/tables/owners.json")?)?;
-        Ok(())
-    }
-
-    fn execute(&mut self, line: &str, cx: &Context) -> Result {
-        if rand::random::<f64>() >= self.sample {
-            self.skipped.increment();
-            return Ok(());
-        }
-        let found = self.pattern.captures(line).ok_or_else(|| Error::invalid("it is not in the Common Log Format"))?;
-        let (_, [client, time, method, path, status]) = found.extract();
-        let at = jiff::Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", time)?;
-        let now = jiff::Timestamp::from_microsecond(cx.now().as_micros())?;
-        self.visits.emit(Visit {
-            id: Uuid::new_v4().to_string(),
-            at: Timestamp::from_micros(at.as_microsecond()),
-            local: at.to_zoned(self.zone.clone()).strftime("%a %H:%M").to_string(),
-            days_ago: now.duration_since(at).as_hours() / 24,
-            team: self.owners.get(path).map(String::as_str),
-            request: Json(json!({ "client": client, "method": method, "path": path, "status": status.parse::<u16>()? })),
+    fn execute(&mut self, Line { line }: Line, _: &Context) -> Result {
+        let (time, request, status, seconds) = split(line).ok_or_else(|| Error::invalid(EXPECTED))?;
+        let at = jiff::Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", time).map_err(Error::invalid)?;
+        self.requests.emit(Request {
+            at: Timestamp::from_secs(at.as_second()),
+            route: &route(request, status),
+            failed: i64::from(status >= 500),
+            millis: (seconds * 1000.0).round(),
         });
         Ok(())
     }
 }
 
-export! { "parse" => Parse }
+/// nginx escapes the quotes in what a client sends, so those in a line are its own. Brackets are not
+/// escaped, so the time is the last thing in them before the request.
+fn split(line: &str) -> Option<(&str, &str, u16, f64)> {
+    let (before, rest) = line.split_once("] \"")?;
+    let (request, rest) = rest.split_once("\" ")?;
+    let (status, seconds) = (rest.split(' ').next()?, rest.trim_end().rsplit_once("\" ")?.1);
+    Some((before.rsplit_once('[')?.1, request, status.parse().ok()?, seconds.parse().ok()?))
+}
+
+/// `GET /users/42?tab=posts HTTP/1.1` is `GET /users/:id`. Paths that do not exist share one route,
+/// so that a scanner cannot make a row of each.
+fn route(request: &str, status: u16) -> String {
+    let mut words = request.split(' ');
+    let (Some(method), Some(target), false) = (words.next(), words.next(), matches!(status, 400 | 404)) else {
+        return "(unknown)".to_owned();
+    };
+    let segments = target.split('?').next().unwrap_or_default().split('/');
+    let segments: Vec<_> = segments.map(|segment| if is_id(segment) { ":id" } else { segment }).collect();
+    format!("{method} {}", segments.join("/"))
+}
+
+/// A number, a UUID or a hash.
+fn is_id(segment: &str) -> bool {
+    let is_number = !segment.is_empty() && segment.bytes().all(|byte| byte.is_ascii_digit());
+    is_number || (segment.len() >= 16 && segment.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-'))
+}
