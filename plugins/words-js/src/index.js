@@ -1,0 +1,2 @@
+export { count } from "./count.js";
+export { split } from "./split.js";
