@@ -7,6 +7,9 @@ use anyhow::{Context, Result};
 /// What tools leave in an SDK's folder, and what only its own development needs.
 const LEFT_OUT: [&str; 5] = ["node_modules", "__pycache__", "target", "Cargo.lock", "wit"];
 
+/// A new Rust project begins with these versions.
+const TESTED_CRATES: &str = "../../plugins/Cargo.lock";
+
 fn main() -> Result<()> {
     let crate_folder = env::current_dir()?;
     let mut files = Vec::new();
@@ -14,6 +17,8 @@ fn main() -> Result<()> {
         println!("cargo::rerun-if-changed={folder}");
         list(&crate_folder.join(folder), name, &mut files)?;
     }
+    println!("cargo::rerun-if-changed={TESTED_CRATES}");
+    files.push(("crates/Cargo.lock".into(), crate_folder.join(TESTED_CRATES).to_string_lossy().into_owned()));
     files.sort();
     let mut code = String::from("&[\n");
     for (name, path) in files {

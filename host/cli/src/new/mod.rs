@@ -102,6 +102,7 @@ fn write_sdk(project: &Path, language: Language) -> io::Result<()> {
     let aside = tempfile::Builder::new().prefix(".arashi-").tempdir_in(project)?;
     let (sdk, new) = (project.join(SDK_FOLDER), aside.path().join("new"));
     carried::write(&new, &carried::sdk(language))?;
+    fs::write(new.join("topology.schema.json"), format!("{:#}\n", arashi_plan::schema()))?;
     if sdk.exists() {
         fs::rename(&sdk, aside.path().join("old"))?;
     }

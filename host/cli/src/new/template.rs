@@ -16,7 +16,17 @@ pub fn files(language: Language, name: &str) -> Vec<(String, String)> {
         }
         *text += &String::from_utf8_lossy(bytes).replace("{{name}}", name);
     }
+    if language == Language::Rust {
+        files.extend(carried::under("crates").into_iter().map(|(path, lock)| (path, without_local_packages(lock))));
+    }
     files.into_iter().collect()
+}
+
+/// The examples' lock file holds versions that the SDK is tested with. Cargo's first run drops those that are not used.
+fn without_local_packages(lock: &[u8]) -> String {
+    let lock = String::from_utf8_lossy(lock);
+    let is_kept = |entry: &&str| !entry.starts_with("[[package]]") || entry.contains("\nsource = ");
+    Vec::from_iter(lock.trim_end().split("\n\n").filter(is_kept)).join("\n\n") + "\n"
 }
 
 fn real_path(path: &str) -> String {
