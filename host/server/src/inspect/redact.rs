@@ -10,8 +10,12 @@ pub fn redact_json(tenant: &Tenant, json: &str) -> Box<RawValue> {
 
 pub fn masked(json: &str, redact: &impl Fn(&str) -> String) -> Box<RawValue> {
     let redacted = redact(json);
+    // A secret that was quoted before it went into the JSON is escaped twice, and shows only once that is read.
+    let has_quoted_secret =
+        || json.contains("\\\\") && serde_json::from_str::<Value>(json).is_ok_and(|it| mask(it.clone(), redact) != it);
     // Text with no secret is kept as it is, with every digit of its numbers.
     if redacted == json
+        && !has_quoted_secret()
         && let Ok(raw) = RawValue::from_string(json.to_owned())
     {
         return raw;
