@@ -4,13 +4,11 @@
 
 use std::{ops::RangeInclusive, time::Duration};
 
-use arashi_model::{ConfigProblem, Field, Type};
+use arashi_model::ConfigProblem;
 use bytesize::ByteSize;
 use serde_json::Value;
 
 use crate::{Access, Authority, file::Location};
-
-const MAX_FIELDS: usize = 1024;
 
 pub struct Config<'a> {
     root: &'a Value,
@@ -128,36 +126,15 @@ impl<'a> Config<'a> {
         Some(location)
     }
 
-    pub fn fields(&mut self) -> Option<Vec<Field>> {
-        const EXAMPLE: &str = "{ id: int, name: text }";
-        let declared = self.require("fields", EXAMPLE)?.as_object();
-        let Some(declared) = declared.filter(|declared| (1..=MAX_FIELDS).contains(&declared.len())) else {
-            self.problem(
-                &["fields"],
-                format!("`fields` must map 1 to {MAX_FIELDS} names to types, such as `{EXAMPLE}`"),
-            );
-            return None;
-        };
-        let fields: Vec<_> = declared.iter().filter_map(|(name, ty)| self.field(name, ty)).collect();
-        (fields.len() == declared.len()).then_some(fields)
-    }
-
-    fn field(&mut self, name: &str, ty: &Value) -> Option<Field> {
-        let spelling = text(ty).unwrap_or_else(|| ty.to_string());
-        let unknown = match Field::parse(name, &spelling) {
-            Ok(field) => return Some(field),
-            Err(unknown) => unknown,
-        };
-        let meant = match unknown.0.to_lowercase().as_str() {
-            "string" | "str" => Some("text"),
-            "integer" | "long" | "i64" => Some("int"),
-            "double" | "number" | "f64" => Some("float"),
-            "time" | "date" | "datetime" => Some("timestamp"),
-            other => nearest(other, &Type::ALL.map(Type::name)),
-        };
-        let hint = meant.map(|ty| format!("; did you mean `{ty}`?")).unwrap_or_default();
-        self.problem(&["fields", name], format!("{unknown}{hint}"));
-        None
+    /// Reads the mapping that is found `at` this place, whose keys are checked as those of a whole config are.
+    pub fn within<T>(&mut self, at: &[&str], mapping: &'a Value, read: impl FnOnce(&mut Self) -> T) -> T {
+        let mut inner = Self::new(mapping, self.authority);
+        let value = read(&mut inner);
+        for ConfigProblem { path, message } in inner.into_problems(&at.join(".")) {
+            let path: Vec<_> = at.iter().copied().chain(path.iter().map(String::as_str)).collect();
+            self.problem(&path, message);
+        }
+        value
     }
 
     /// Adds the keys that are missing, and those that `connector` never asked for.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arashi_model::{
-    Batch, Charge, Chunk, Column, Fault, Features, Field, Places, Polled, Positions, Resume, Source, SourceFactory,
+    Batch, Charge, Chunk, Column, Fault, Features, Places, Polled, Positions, Resume, Source, SourceFactory,
     SourceOutput, Task,
 };
 use async_trait::async_trait;
@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::{
     Config, Connector,
-    format::value::{self, TimeUnit},
+    format::Declared,
 };
 
 const PARTITION: &str = "rows";
@@ -20,29 +20,28 @@ const PARTITION: &str = "rows";
 const COLUMN_BYTES: usize = 192;
 
 pub fn configure(config: &mut Config<'_>) -> Option<Connector> {
-    let fields = config.fields();
+    let fields = Declared::configure(config);
     let rows = config.require("rows", "[[1, one], [2, two]]");
-    let unit = TimeUnit::configure(config);
     let batch_size = config.scalar("batch-size", "a whole number from 1", |text| text.parse().ok().filter(|&n| n > 0));
     let cycles = config.scalar("cycles", "a whole number or `forever`", |text| match text {
         "forever" => Some(u64::MAX),
         _ => text.parse().ok(),
     });
-    let rows = read_rows(config, fields.as_deref()?, rows?, unit)?;
+    let rows = read_rows(config, fields.as_deref()?, rows?)?;
     let batch_size = batch_size.unwrap_or(usize::MAX).min(rows.rows.max(1));
     let batches = (0..rows.rows).step_by(batch_size).map(|row| rows.slice(row..rows.rows.min(row + batch_size)));
     let cycle = Arc::new(Cycle { batches: batches.collect(), batch_size, rows: rows.rows });
     let spout = FixedBatch { cycle, cycles: cycles.unwrap_or(1), position: Position::default(), _charge: None };
-    Some(Connector::spout(fields?, Features { single_task: true, ..Features::default() }, spout))
+    Some(Connector::spout(fields?.into_iter().map(|it| it.field).collect(), Features { single_task: true, ..Features::default() }, spout))
 }
 
-fn read_rows(config: &mut Config<'_>, fields: &[Field], rows: &Value, unit: Option<TimeUnit>) -> Option<Batch> {
-    let shape = || format!("[{}]", fields.iter().map(|field| field.name.as_str()).collect::<Vec<_>>().join(", "));
+fn read_rows(config: &mut Config<'_>, fields: &[Declared], rows: &Value) -> Option<Batch> {
+    let shape = || format!("[{}]", fields.iter().map(|it| it.field.name.as_str()).collect::<Vec<_>>().join(", "));
     let Some(rows) = rows.as_array() else {
         config.problem(&["rows"], format!("`rows` must be a list of rows, each of the form `{}`", shape()));
         return None;
     };
-    let mut columns: Vec<_> = fields.iter().map(|field| Column::new(field.ty)).collect();
+    let mut columns: Vec<_> = fields.iter().map(|it| Column::new(it.field.ty)).collect();
     for (index, row) in rows.iter().enumerate() {
         let index = index.to_string();
         let Some(cells) = row.as_array().filter(|cells| cells.len() == fields.len()) else {
@@ -54,7 +53,7 @@ fn read_rows(config: &mut Config<'_>, fields: &[Field], rows: &Value, unit: Opti
             continue;
         };
         for (place, ((field, cell), column)) in fields.iter().zip(cells).zip(&mut columns).enumerate() {
-            if let Err(message) = value::push(column, field, Some(&cell.to_string()), unit) {
+            if let Err(message) = field.push_json(column, Some(&cell.to_string())) {
                 config.problem(&["rows", &index, &place.to_string()], message);
             }
         }

@@ -46,13 +46,14 @@ impl Pipe {
     }
 
     fn feed(&mut self) -> io::Result<()> {
-        let framer = &mut self.decoder.framer;
         let mut fed_bytes = 0;
         while fed_bytes < BLOCK_BYTES
             && let Some(block) = self.arrived.take().or_else(|| self.blocks.try_recv().ok())
         {
             let block = block?;
-            framer.feed(&block[..], block.len())?;
+            if self.decoder.feed(&block[..], block.len())? == 0 {
+                self.decoder.end();
+            }
             fed_bytes += block.len();
         }
         Ok(())
@@ -87,14 +88,14 @@ impl Source for Pipe {
     }
 
     async fn poll(&mut self, max_rows: usize) -> Result<Polled, Fault> {
-        if self.decoder.framer.is_starved() {
+        if self.decoder.is_starved() {
             self.feed().map_err(|error| Fault::fatal(format!("cannot read {}: {error}", self.decoder.partition())))?;
         }
-        let (chunk, _) = self.decoder.decode(max_rows)?;
+        let (chunk, _) = self.decoder.decode(max_rows, usize::MAX)?;
         let chunks = if chunk.outputs.is_empty() && chunk.rejects.is_empty() { Vec::new() } else { vec![chunk] };
-        let resume = match &self.decoder.framer {
-            framer if framer.is_finished() => Resume::Never,
-            framer if framer.is_starved() && self.blocks.is_empty() => Resume::WhenReady,
+        let resume = match &self.decoder {
+            decoder if decoder.is_finished() => Resume::Never,
+            decoder if decoder.is_starved() && self.blocks.is_empty() => Resume::WhenReady,
             _ => Resume::Now,
         };
         Ok(Polled { chunks, resume })

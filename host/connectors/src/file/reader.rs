@@ -62,17 +62,17 @@ impl Reader {
     }
 
     pub fn is_starved(&self) -> bool {
-        self.decoder.framer.is_starved()
+        self.decoder.is_starved()
     }
 
     pub fn is_finished(&self) -> bool {
-        self.decoder.framer.is_finished()
+        self.decoder.is_finished()
     }
 
     /// Reads a block, then makes sure that the file was not rewritten under it. Blocks.
     pub fn fill(&mut self, max_bytes: usize) -> Result<(), Fault> {
-        self.charge.try_set(READER_BYTES + self.decoder.framer.capacity_for(max_bytes))?;
-        let filled = self.decoder.framer.feed(&*self.file, max_bytes).and_then(|()| self.is_intact());
+        self.charge.try_set(READER_BYTES + self.decoder.capacity_for(max_bytes))?;
+        let filled = self.decoder.feed(&*self.file, max_bytes).and_then(|fed| { if fed == 0 { self.decoder.end(); } self.is_intact() });
         match filled.map_err(|error| unreadable(self.partition(), &error))? {
             true => Ok(()),
             false => Err(changed(self.partition(), self.trail.bytes())),
@@ -85,12 +85,12 @@ impl Reader {
 
     /// Decodes from what has been read. Gives nothing if no line is whole yet.
     pub fn next_chunk(&mut self, max_rows: usize) -> Result<Option<Chunk>, Fault> {
-        let (chunk, consumed) = self.decoder.decode(max_rows)?;
-        if consumed.is_empty() {
+        let (chunk, consumed) = self.decoder.decode(max_rows, usize::MAX)?;
+        if consumed.is_empty() && chunk.rejects.is_empty() && chunk.outputs.is_empty() {
             return Ok(None);
         }
         self.trail.extend(consumed);
-        let position = Position { mark: self.trail.mark(), progress: self.decoder.framer.progress() };
+        let position = Position { mark: self.trail.mark(), progress: self.decoder.progress() };
         Ok(Some(Chunk { position: Some(position::encode(&position)), ..chunk }))
     }
 }

@@ -1,47 +1,29 @@
-//! Turns a delivery into whole lines.
+//! Turns a delivery into whole records, for a sink that writes all of its inputs to one stream.
 
-use arashi_model::{Call, Effects, Event, Fault, Field, Task, Type, Value, json};
+use arashi_model::{Call, Effects, Event, Fault, Task};
 
-use crate::config::Config;
+use super::{OutputFormat, RowEncoder};
 
 /// A call stops at the row that takes it past this, and the engine brings the rest again.
 const MAX_WRITE_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum OutputFormat {
-    Lines,
-    Jsonl,
-}
-
-impl OutputFormat {
-    pub fn configure(config: &mut Config<'_>) -> Self {
-        config.choice("format", &[("jsonl", Self::Jsonl), ("lines", Self::Lines)]).unwrap_or(Self::Jsonl)
-    }
-
-    pub fn check(self, fields: &[Field]) -> Result<(), String> {
-        if self == Self::Jsonl || matches!(fields, [Field { ty: Type::Text, .. }]) {
-            return Ok(());
-        }
-        let fields: Vec<_> = fields.iter().map(Field::to_string).collect();
-        Err(format!(
-            "`format: lines` writes one text field, but this input has {{{}}}; \
-             pick one with `fields:` on the input, or use `format: jsonl`",
-            fields.join(", ")
-        ))
-    }
-}
-
 pub struct Encoder {
-    format: OutputFormat,
-    /// The fields of each input.
-    inputs: Vec<Vec<Field>>,
+    inputs: Vec<RowEncoder>,
     for_terminal: bool,
 }
 
 impl Encoder {
     pub fn new(format: OutputFormat, task: &Task) -> Result<Self, Fault> {
-        task.inputs.iter().try_for_each(|input| format.check(&input.fields)).map_err(Fault::fatal)?;
-        Ok(Self { format, inputs: task.inputs.iter().map(|input| input.fields.clone()).collect(), for_terminal: false })
+        let names = |input: usize| task.inputs[input].fields.iter().map(|field| &field.name);
+        if let Some(other) = (1..task.inputs.len()).find(|&input| format.is_table() && !names(input).eq(names(0))) {
+            return Err(Fault::fatal(format!(
+                "`format: csv` has one set of columns, but `{}` and `{}` have different fields; \
+                 pick the same ones with `fields:` on the inputs, or use a sink for each",
+                task.inputs[0].component, task.inputs[other].component
+            )));
+        }
+        let inputs = task.inputs.iter().map(|input| RowEncoder::new(format, &input.fields, &[]));
+        Ok(Self { inputs: inputs.collect::<Result<_, _>>().map_err(Fault::fatal)?, for_terminal: false })
     }
 
     /// A terminal would obey control characters, so it is shown them as escapes.
@@ -49,41 +31,44 @@ impl Encoder {
         Self { for_terminal, ..self }
     }
 
-    /// The bytes to write, and the call's effects once they are written.
+    /// What comes before the first record.
+    pub fn opening(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        self.inputs.first().inspect(|input| input.begin(&mut out));
+        self.shown(out)
+    }
+
+    /// What comes after the last record.
+    pub fn closing(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        self.inputs.first().inspect(|input| input.end(&mut out));
+        out
+    }
+
+    /// The bytes to write, and the call's effects once they are written. In an array, each record follows a comma.
     pub fn encode(&self, call: &Call<'_>) -> (Vec<u8>, Effects) {
+        self.encode_from(call, 0, |_| {})
+    }
+
+    /// Passes over the rows before `first_row`, and tells `on_row` the length so far after each of the others.
+    pub fn encode_from(&self, call: &Call<'_>, first_row: usize, mut on_row: impl FnMut(usize)) -> (Vec<u8>, Effects) {
         let mut out = Vec::new();
         let Event::Deliver { tuples, .. } = call.event else { return (out, Effects::consumed(call.items())) };
-        let fields = &self.inputs[tuples.input];
-        let mut effects = Effects::default();
+        let mut effects = Effects::consumed(first_row.min(tuples.batch.rows));
         while effects.consumed < tuples.batch.rows && out.len() < MAX_WRITE_BYTES {
             let row = effects.consumed;
             effects.consumed += 1;
-            match self.format {
-                OutputFormat::Jsonl => json::write_object(&mut out, fields, tuples.batch, row),
-                OutputFormat::Lines => match one_line(&fields[0], tuples.batch.columns[0].value(row)) {
-                    Ok(line) => out.extend_from_slice(line.as_bytes()),
-                    Err(fault) => {
-                        effects.failures.push((row as u32, fault));
-                        continue;
-                    }
-                },
+            if let Err(fault) = self.inputs[tuples.input].record(tuples.batch, row, false, &mut out) {
+                effects.failures.push((row as u32, fault));
             }
-            out.push(b'\n');
+            on_row(out.len());
         }
-        (if self.for_terminal { escape_controls(&out) } else { out }, effects)
+        (self.shown(out), effects)
     }
-}
 
-fn one_line<'a>(field: &Field, value: Value<'a>) -> Result<&'a str, Fault> {
-    let flaw = match value {
-        Value::Text(text) if !text.contains('\n') => return Ok(text),
-        Value::Text(_) => "has a line break",
-        _ => "is null",
-    };
-    Err(Fault::invalid(format!(
-        "field `{}` {flaw}, which `format: lines` cannot write; use `format: jsonl`",
-        field.name
-    )))
+    fn shown(&self, records: Vec<u8>) -> Vec<u8> {
+        if self.for_terminal { escape_controls(&records) } else { records }
+    }
 }
 
 fn escape_controls(lines: &[u8]) -> Vec<u8> {

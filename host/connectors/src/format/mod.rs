@@ -1,80 +1,159 @@
 //! How bytes become tuples and tuples bytes, whichever connector moves them.
 //!
-//! Reading has two layers: `framing` cuts a stream of bytes into lines, and a format makes a row of each.
+//! Reading has two layers: `framing` cuts bytes into records, and `rows` makes a row of each. A [`Decoder`] drives
+//! them over a stream, and [`Rows::push_message`] over a message that is whole.
 
+mod buffer;
+mod csv;
 mod decode;
+mod document;
 mod encode;
+mod fields;
 mod framing;
-mod jsonl;
+mod json;
+mod message;
 mod number;
-pub mod value;
+mod output;
+mod rows;
+mod time;
 
 use std::sync::Arc;
 
 use arashi_model::{Field, Type};
 
+use self::{csv::Table, framing::Syntax, json::Shape};
 pub use self::{
     decode::Decoder,
-    encode::{Encoder, OutputFormat},
+    document::Rejected,
+    encode::Encoder,
+    fields::Declared,
     framing::Progress,
+    output::{OutputFormat, RowEncoder},
+    rows::Rows,
 };
-use self::{jsonl::ObjectSchema, value::TimeUnit};
 use crate::config::Config;
 
 /// About the most that a spout reads for one poll.
 pub const BLOCK_BYTES: usize = 256 << 10;
 
-const DEFAULT_MAX_LINE_BYTES: usize = 4 << 20;
-const LARGEST_MAX_LINE_BYTES: usize = 256 << 20;
+const DEFAULT_MAX_RECORD_BYTES: usize = 4 << 20;
+const LARGEST_MAX_RECORD_BYTES: usize = 256 << 20;
 
-#[derive(Clone)]
-pub struct InputFormat {
-    layout: Layout,
-    max_line_bytes: usize,
+const FIELD_KEYS: [&str; 4] = ["fields", "time-unit", "time-pattern", "time-zone"];
+const CSV_KEYS: [&str; 5] = ["delimiter", "decimal", "nulls", "skip-lines", "columns"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Name {
+    Lines,
+    Bytes,
+    Jsonl,
+    Json,
+    Csv,
+}
+
+impl Name {
+    const ALL: [(&'static str, Self); 5] =
+        [("lines", Self::Lines), ("bytes", Self::Bytes), ("jsonl", Self::Jsonl), ("json", Self::Json), ("csv", Self::Csv)];
+
+    fn configure(config: &mut Config<'_>, default: &str) -> Option<Self> {
+        match config.get("format") {
+            None => Self::ALL.iter().find(|(spelling, _)| *spelling == default).map(|(_, name)| *name),
+            Some(_) => config.choice("format", &Self::ALL),
+        }
+    }
+
+    fn spelling(self) -> &'static str {
+        Self::ALL[self as usize].0
+    }
+
+    /// Notes each of `keys` that is set, as it belongs to another format.
+    fn refuse(self, config: &mut Config<'_>, keys: &[&'static str], formats: &str) {
+        for &key in keys {
+            if config.get(key).is_some() {
+                let message = format!("`{key}` does not apply to `{}`; set `format` to {formats}", self.spelling());
+                config.problem(&[key], message);
+            }
+        }
+    }
 }
 
 #[derive(Clone)]
+pub struct InputFormat {
+    name: Name,
+    layout: Arc<Layout>,
+    fields: Arc<[Field]>,
+    max_record_bytes: usize,
+}
+
 enum Layout {
-    Lines,
-    Jsonl(Arc<ObjectSchema>),
+    /// A record is the value of the one field.
+    Plain,
+    Objects(Shape),
+    Table(Table),
 }
 
 impl InputFormat {
     pub fn configure(config: &mut Config<'_>) -> Option<Self> {
-        type Configure = fn(&mut Config<'_>) -> Option<Layout>;
-        let configure: Option<Configure> = match config.get("format") {
-            None => Some(Layout::lines),
-            Some(_) => config.choice("format", &[("lines", Layout::lines as Configure), ("jsonl", Layout::jsonl)]),
-        };
+        Self::configure_or(config, "lines")
+    }
+
+    pub fn configure_or(config: &mut Config<'_>, default: &str) -> Option<Self> {
+        let name = Name::configure(config, default);
         // Asked for here, so that a misspelt format does not make them unknown keys.
-        config.get("fields");
-        config.get("time-unit");
-        let max_line_bytes = config.size("max-line-size", LARGEST_MAX_LINE_BYTES).unwrap_or(DEFAULT_MAX_LINE_BYTES);
-        Some(Self { layout: configure?(config)?, max_line_bytes })
+        FIELD_KEYS.into_iter().chain(CSV_KEYS).for_each(|key| _ = config.get(key));
+        let max_record_bytes =
+            config.size("max-record-size", LARGEST_MAX_RECORD_BYTES).unwrap_or(DEFAULT_MAX_RECORD_BYTES);
+        let name = name?;
+        if name != Name::Csv {
+            name.refuse(config, &CSV_KEYS, "`csv`");
+        }
+        let (fields, layout) = if let Name::Lines | Name::Bytes = name {
+            name.refuse(config, &FIELD_KEYS, "`jsonl`, `json` or `csv`");
+            let field =
+                if name == Name::Lines { Field::new("line", Type::Text) } else { Field::new("value", Type::Bytes) };
+            (vec![field], Layout::Plain)
+        } else {
+            let declared = Declared::configure(config)?;
+            let fields = declared.iter().map(|it| it.field.clone()).collect();
+            match name {
+                Name::Csv => (fields, Layout::Table(Table::configure(config, declared)?)),
+                _ => (fields, Layout::Objects(Shape::new(declared))),
+            }
+        };
+        Some(Self { name, layout: Arc::new(layout), fields: fields.into(), max_record_bytes })
+    }
+
+    /// Lets the one field of `lines` or `bytes` be null, for messages that have no value.
+    pub fn or_null(self) -> Self {
+        match *self.layout {
+            Layout::Plain => Self { fields: [Field { nullable: true, ..self.fields[0].clone() }].into(), ..self },
+            _ => self,
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.name.spelling()
     }
 
     pub fn fields(&self) -> Vec<Field> {
-        match &self.layout {
-            Layout::Lines => vec![Field::new("line", Type::Text)],
-            Layout::Jsonl(schema) => schema.fields().to_vec(),
-        }
-    }
-}
-
-impl Layout {
-    fn lines(config: &mut Config<'_>) -> Option<Self> {
-        for key in ["fields", "time-unit"] {
-            if config.get(key).is_some() {
-                let message =
-                    format!("`{key}` does not apply to `lines`, whose one field is `line`; add `format: jsonl`");
-                config.problem(&[key], message);
-            }
-        }
-        Some(Self::Lines)
+        self.fields.to_vec()
     }
 
-    fn jsonl(config: &mut Config<'_>) -> Option<Self> {
-        let (fields, time_unit) = (config.fields(), TimeUnit::configure(config));
-        Some(Self::Jsonl(Arc::new(ObjectSchema::new(fields?, time_unit))))
+    pub fn rows(&self, capacity: usize) -> Rows {
+        Rows::new(self.clone(), capacity, 0)
+    }
+
+    /// Whether a file is one record.
+    pub fn is_whole(&self) -> bool {
+        self.name == Name::Bytes
+    }
+
+    fn syntax(&self) -> Syntax {
+        match self.name {
+            Name::Lines | Name::Jsonl => Syntax::Lines,
+            Name::Bytes => Syntax::Whole,
+            Name::Json => Syntax::Json,
+            Name::Csv => Syntax::Csv { delimiter: None },
+        }
     }
 }

@@ -7,7 +7,27 @@ pub struct Scaled {
     pub exact: bool,
 }
 
-/// Multiplies a valid JSON number by ten to the `power`. Gives `None` if that overflows.
+/// Whether it is digits, with a sign, a fraction and an exponent if any.
+pub fn is_decimal(text: &str) -> bool {
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let exponent = exponent.strip_prefix(['+', '-']).unwrap_or(exponent);
+    !whole.is_empty() && !exponent.is_empty() && [whole, fraction, exponent].into_iter().all(is_digits)
+}
+
+/// Reads a number that [`is_decimal`].
+#[inline]
+pub fn int(decimal: &str) -> Result<i64, &'static str> {
+    decimal.parse().or_else(|_| match scale(decimal, 0) {
+        Some(scaled) if scaled.exact => Ok(scaled.floor),
+        Some(_) => Err("is not a whole number; declare it as `float`"),
+        None => Err("does not fit the 64 bits of an int; declare it as `float`, or as `json` to keep every digit"),
+    })
+}
+
+/// Multiplies a number that [`is_decimal`] by ten to the `power`. Gives `None` if that overflows.
 pub fn scale(json: &str, power: i32) -> Option<Scaled> {
     let (negative, unsigned) = json.strip_prefix('-').map_or((false, json), |unsigned| (true, unsigned));
     let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));

@@ -24,7 +24,7 @@ fn a_mistake_is_one_problem_with_its_place_and_fix() {
         ("file", jsonl(Value::Null), "needs `fields`"),
         ("file", jsonl(json!({"name": "string"})), "fields.name: `string` is not a type"),
         ("file", jsonl(json!(["name"])), "fields: `fields` must map"),
-        ("stdin", json!({"max-line-size": "1TiB"}), "max-line-size: `max-line-size` must be a size"),
+        ("stdin", json!({"max-record-size": "1TiB"}), "max-record-size: `max-record-size` must be a size"),
         ("stdin", json!("lines"), "`config` must be a mapping"),
         ("fixed-batch", rows(json!([[1], [2, 3]])), "rows.1: a row must be a list with one value for each field"),
         ("fixed-batch", rows(json!([[1], ["two"]])), "rows.1.0: field `n` is \"two\""),

@@ -22,7 +22,7 @@ fn numbered_lines(count: usize) -> String {
 #[tokio::test]
 async fn reopening_at_any_position_reads_each_line_once() {
     let (_folder, path) = input(&format!("\u{FEFF}{}{}\nlast", numbered_lines(12_000), "x".repeat(600_000)));
-    let config = json!({"max-line-size": 100});
+    let config = json!({"max-record-size": 100});
     let whole = Reading::file(&path, config.clone(), &Positions::new()).await.unwrap().finish().await.unwrap();
     assert_eq!((whole.rows.len(), whole.rejected_places()), (12_001, vec!["line 12001"]));
 

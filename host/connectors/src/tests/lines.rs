@@ -2,7 +2,7 @@ use super::*;
 use crate::format::{BLOCK_BYTES, Decoder, InputFormat, Progress};
 
 fn decoder(max_line_bytes: usize) -> Decoder {
-    let config = json!({"max-line-size": max_line_bytes});
+    let config = json!({"max-record-size": max_line_bytes});
     let format = InputFormat::configure(&mut crate::Config::new(&config, &crate::Authority::User)).unwrap();
     Decoder::new(&format, "test".into(), Progress::default())
 }
@@ -27,12 +27,12 @@ async fn an_empty_file_has_no_lines() {
 
 #[tokio::test]
 async fn a_bad_line_is_rejected_alone() {
-    let read = read(b"12345678\r\ncaf\xE9\n123456789\nlast", json!({"max-line-size": 8})).await.unwrap();
+    let read = read(b"12345678\r\ncaf\xE9\n123456789\nlast", json!({"max-record-size": 8})).await.unwrap();
     assert_eq!(read.lines(), ["12345678", "last"]);
     assert_eq!(read.numbers, [1, 4]);
     assert_eq!(read.rejected_places(), ["line 2", "line 3"]);
     assert_says(&read.rejects[0].reason, "not UTF-8 at byte 4");
-    assert_says(&read.rejects[1].reason, "limit of 8 B; raise `max-line-size`");
+    assert_says(&read.rejects[1].reason, "limit of 8 B; raise `max-record-size`");
 }
 
 #[tokio::test]
@@ -45,7 +45,7 @@ async fn a_file_that_is_not_utf8_text_is_refused_whole() {
 #[tokio::test]
 async fn lines_that_end_in_cr_alone_are_not_taken_for_one_line() {
     for text in ["a\rb\r".to_owned(), "a\rb".to_owned(), "word\r".repeat(100)] {
-        let read = read(text, json!({"max-line-size": 20})).await.unwrap();
+        let read = read(text, json!({"max-record-size": 20})).await.unwrap();
         assert_eq!((read.lines(), read.rejected_places()), (vec![], vec!["line 1"]));
         assert_says(&read.rejects[0].reason, "end in CR alone");
     }
@@ -56,9 +56,9 @@ fn an_endless_line_is_one_reject_in_flat_memory() {
     let (mut decoder, block) = (decoder(1 << 20), vec![b'x'; BLOCK_BYTES]);
     let mut rejects = Vec::new();
     for _ in 0..200 {
-        decoder.framer.feed(&block[..], block.len()).unwrap();
-        assert!(decoder.framer.pending().len() <= (1 << 20) + BLOCK_BYTES);
-        rejects.extend(decoder.decode(100).unwrap().0.rejects);
+        decoder.feed(&block[..], block.len()).unwrap();
+        assert!(decoder.pending().len() <= (1 << 20) + BLOCK_BYTES);
+        rejects.extend(decoder.decode(100, usize::MAX).unwrap().0.rejects);
     }
     assert_eq!(rejects.len(), 1);
     assert!(rejects[0].content.len() < 10_000);
@@ -85,11 +85,11 @@ fn lines_do_not_depend_on_how_the_bytes_arrive() {
         let max_line_bytes = random.usize(1..20);
         let (mut decoder, mut unread, mut consumed) = (decoder(max_line_bytes), &bytes[..], Vec::new());
         let mut found = Vec::new();
-        while !decoder.framer.is_finished() {
-            if decoder.framer.is_starved() {
-                decoder.framer.feed(&mut unread, random.usize(1..30)).unwrap();
+        while !decoder.is_finished() {
+            if decoder.is_starved() {
+                if decoder.feed(&mut unread, random.usize(1..30)).unwrap() == 0 { decoder.end(); }
             }
-            let (chunk, used) = decoder.decode(random.usize(1..5)).unwrap();
+            let (chunk, used) = decoder.decode(random.usize(1..5), usize::MAX).unwrap();
             consumed.extend_from_slice(used);
             for column in chunk.outputs.iter().map(|output| &output.batch.columns[0]) {
                 found.extend((0..column.len()).map(|row| String::from_utf8(column.raw(row).to_vec()).ok()));

@@ -1,0 +1,148 @@
+//! Timestamps from text or numbers, as microseconds since 1970. Neither a unit nor a zone is ever guessed.
+
+use jiff::{
+    Timestamp,
+    civil::DateTime,
+    fmt::strtime::{self, BrokenDownTime},
+    tz::{Offset, TimeZone},
+};
+
+use super::number;
+use crate::config::Config;
+
+const MAX_PATTERN_BYTES: usize = 100;
+
+#[derive(Clone, Default)]
+pub struct TimeRule {
+    /// A number counts in ten to this power of microseconds.
+    power: Option<i32>,
+    pattern: Option<Pattern>,
+    zone: Option<TimeZone>,
+}
+
+#[derive(Clone)]
+struct Pattern {
+    text: String,
+    has_offset: bool,
+}
+
+impl Pattern {
+    /// Takes only one that can read back the date that it writes.
+    fn parse(text: &str) -> Option<Self> {
+        (text.len() <= MAX_PATTERN_BYTES).then_some(())?;
+        let sample = Timestamp::from_second(1_700_000_000).ok()?.to_zoned_datetime(TimeZone::fixed(Offset::UTC));
+        let read = strtime::parse(text, strtime::format(text, &sample).ok()?).ok()?;
+        let has_offset = read.to_timestamp().is_ok();
+        let is_half_a_clock = ["%I", "%l"].iter().any(|it| text.contains(it)) && read.meridiem().is_none();
+        ((has_offset || read.to_datetime().is_ok()) && !is_half_a_clock)
+            .then(|| Self { text: text.to_owned(), has_offset })
+    }
+}
+
+impl TimeRule {
+    /// What is not set comes from `outer`, but a unit or a pattern of its own replaces both of those.
+    pub fn configure(config: &mut Config<'_>, outer: &Self) -> Self {
+        let power = config.choice("time-unit", &[("s", 6), ("ms", 3), ("us", 0), ("ns", -3)]);
+        let expected = "a strftime pattern with a whole date, such as `%d/%m/%Y %H:%M:%S`, with no `%Z`, \
+                        and with `%p` if it has `%I`";
+        let pattern = config.scalar("time-pattern", expected, Pattern::parse);
+        let zone = config.scalar("time-zone", "a zone such as `UTC`, `Asia/Tokyo` or `+09:00`", zone);
+        let zone = zone.or_else(|| outer.zone.clone());
+        match (power, pattern) {
+            (None, None) => Self { zone, ..outer.clone() },
+            (power, pattern) => Self { power, pattern, zone },
+        }
+    }
+
+    pub fn lacks_zone(&self) -> bool {
+        self.zone.is_none() && self.pattern.as_ref().is_some_and(|pattern| !pattern.has_offset)
+    }
+
+    #[inline]
+    pub fn read(&self, text: &str) -> Result<i64, &'static str> {
+        if self.pattern.is_none()
+            && let Some(micros) = plain_utc(text.as_bytes())
+        {
+            return Ok(micros);
+        }
+        let text = text.trim();
+        match (self.power, &self.pattern) {
+            (Some(power), _) if number::is_decimal(text) => epoch(text, power),
+            (_, Some(pattern)) => self.patterned(pattern, text).map(micros),
+            _ if number::is_decimal(text) => {
+                Err("is a timestamp of unknown unit; set `time-unit` to `s`, `ms`, `us` or `ns`")
+            }
+            _ => self.standard(text).map(micros),
+        }
+    }
+
+    fn standard(&self, text: &str) -> Result<Timestamp, &'static str> {
+        match text.parse::<Timestamp>() {
+            Ok(time) => Ok(time),
+            Err(_) if text.starts_with("9999-12-3") => Err("is after the last timestamp, 9999-12-30T22:00:00Z"),
+            Err(_) => match text.parse().ok().filter(|_| !text.contains('[')) {
+                Some(local) => self.place(local),
+                None => Err("is not an RFC 3339 timestamp, such as 2024-03-01T12:00:00Z; \
+                             for another form set `time-pattern`, such as `%d/%m/%Y %H:%M`"),
+            },
+        }
+    }
+
+    fn patterned(&self, pattern: &Pattern, text: &str) -> Result<Timestamp, &'static str> {
+        const MISFIT: &str = "does not fit `time-pattern`, or is not on the calendar";
+        let read = BrokenDownTime::parse(&pattern.text, text).map_err(|_| MISFIT)?;
+        if read.year().is_some_and(|year| year < 1000) {
+            return Err("has a year before 1000; for years of two digits, put `%y` in `time-pattern`");
+        }
+        match pattern.has_offset {
+            true => read.to_timestamp().map_err(|_| MISFIT),
+            false => self.place(read.to_datetime().map_err(|_| MISFIT)?),
+        }
+    }
+
+    fn place(&self, local: DateTime) -> Result<Timestamp, &'static str> {
+        let zone = self.zone.as_ref().ok_or("does not say its time zone; set `time-zone`, such as `UTC`")?;
+        zone.to_ambiguous_timestamp(local).unambiguous().map_err(|_| {
+            "comes twice or never in `time-zone`, as the clocks changed then; write it with its offset, \
+             or set `time-zone` to an offset such as `+01:00`"
+        })
+    }
+}
+
+fn zone(name: &str) -> Option<TimeZone> {
+    let offset = || ["%:z", "%z"].iter().find_map(|it| strtime::parse(it, name).ok()?.offset());
+    TimeZone::get(name).ok().filter(|zone| !zone.is_unknown()).or_else(|| offset().map(TimeZone::fixed))
+}
+
+fn micros(time: Timestamp) -> i64 {
+    time.as_second() * 1_000_000 + i64::from(time.subsec_nanosecond().div_euclid(1000))
+}
+
+fn epoch(text: &str, power: i32) -> Result<i64, &'static str> {
+    let whole = || text.parse::<i64>().ok()?.checked_mul(10_i64.pow(power.try_into().ok()?));
+    whole()
+        .or_else(|| number::scale(text, power).map(|scaled| scaled.floor))
+        .filter(|&micros| Timestamp::from_microsecond(micros).is_ok())
+        .ok_or("is outside the years -9999 to 9999; check `time-unit`")
+}
+
+/// The form that nearly all timestamps have, `2024-03-01T12:00:00.5Z`, several times as fast as the full grammar.
+#[inline]
+fn plain_utc(text: &[u8]) -> Option<i64> {
+    let (start, rest) = text.split_first_chunk::<19>()?;
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', _, _, b':', _, _] = start else { return None };
+    let digits = |digits: &[u8]| {
+        digits.iter().try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0')))
+    };
+    let fraction = match rest {
+        [b'Z'] => 0,
+        [b'.', fraction @ .., b'Z'] if (1..=6).contains(&fraction.len()) => {
+            digits(fraction)? * [100_000, 10_000, 1000, 100, 10, 1][fraction.len() - 1]
+        }
+        _ => return None,
+    };
+    let (year, month, day) = (digits(&start[..4])?, digits(&start[5..7])?, digits(&start[8..10])?);
+    let (hour, minute, second) = (digits(&start[11..13])?, digits(&start[14..16])?, digits(&start[17..])?);
+    let local = DateTime::new(year as i16, month as i8, day as i8, hour as i8, minute as i8, second as i8, 0).ok()?;
+    Some(Offset::UTC.to_timestamp(local).ok()?.as_second() * 1_000_000 + fraction)
+}
