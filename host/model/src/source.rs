@@ -44,6 +44,11 @@ pub trait Source: Send {
     /// Follows [`Self::on_committed`] once it reads no more, when the process may be about to exit. It waits briefly.
     async fn flush(&mut self) {}
 
+    /// Asked after polls: the partitions that are gone for good, whose positions need no longer be kept.
+    fn take_forgotten(&mut self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// How much this task has yet to read, if it knows without asking anyone.
     fn lag(&self) -> Option<Lag> {
         None

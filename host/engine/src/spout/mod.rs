@@ -159,6 +159,17 @@ impl Spout {
         memory.is_tight().then(|| self.worker.wait_for(&memory.full()))
     }
 
+    fn forget(&mut self, partition: &str) {
+        self.positions.remove(partition);
+        self.moved.remove(partition);
+        self.worker.stamper.iter_mut().for_each(|stamper| stamper.forget(partition));
+        for kind in [Kind::Position, Kind::Newest] {
+            let key = self.worker.key(kind).name(partition);
+            self.worker.snapshot.records.remove(key);
+        }
+        self.worker.run.mark_dirty();
+    }
+
     fn snapshot(&mut self, epoch: u64) {
         for (partition, position) in std::mem::take(&mut self.moved) {
             let key = self.worker.key(Kind::Position).name(&partition);

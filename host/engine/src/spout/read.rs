@@ -54,6 +54,7 @@ impl Spout {
         }
         if polls > 0 {
             self.send(source, gathered, rejects)?;
+            source.take_forgotten().iter().for_each(|partition| self.forget(partition));
         }
         Ok(fault.map_or(if polls > 0 { Reading::Polled } else { Reading::NotAllowed }, Reading::Failed))
     }

@@ -83,6 +83,11 @@ impl Stamper {
         }
     }
 
+    pub fn forget(&mut self, name: &str) {
+        self.stored.remove(name);
+        self.partitions.remove(name);
+    }
+
     pub fn end(&mut self) {
         self.partitions.values_mut().for_each(|partition| partition.has_ended = true);
     }
