@@ -92,6 +92,9 @@ pub enum Command {
     Remote(crate::remote::Command),
     /// Replace a project's copy of the SDK with the one that this program carries
     UpdateSdk(crate::new::UpdateSdk),
+    /// Print the JSON Schema of the topology file, for editors
+    #[command(after_help = crate::schema::EXAMPLES)]
+    Schema,
     /// Print a shell's completion script
     Completions(crate::completions::Completions),
     /// Compile a component for the server that started this process

@@ -11,6 +11,7 @@ mod logs;
 mod new;
 mod remote;
 mod run;
+mod schema;
 mod serve;
 mod table;
 mod terminal;
@@ -54,6 +55,7 @@ fn perform(arguments: Arguments) -> Result<Exit, Failure> {
         Command::Serve(arguments) => serve::serve(&arguments),
         Command::Remote(command) => remote::perform(command),
         Command::UpdateSdk(arguments) => new::update_sdk(&arguments),
+        Command::Schema => schema::schema(),
         Command::Completions(arguments) => completions::completions(&arguments),
         Command::Compile { seconds, memory_bytes, component, code_folder } => {
             arashi_server::compile_as_child(seconds, memory_bytes, &component, &code_folder)
