@@ -12,6 +12,7 @@ mod new;
 mod remote;
 mod run;
 mod schema;
+mod screen;
 mod serve;
 mod table;
 mod terminal;

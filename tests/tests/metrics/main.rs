@@ -21,7 +21,7 @@ bolts:
   measure: { use: probes/measure, parallelism: 2, inputs: [{ from: check, grouping: all }] }
   out: { use: discard, inputs: [{ from: check }] }
 queries:
-  echo: { steps: [{ each: { use: faulty/misbehave, as: [again], config: { when: boom, action: fail } } }] }
+  echo: { steps: [{ each: { use: faulty/misbehave, fields: [args], config: { when: boom, action: fail } } }] }
 "#;
 
 const SLOW_IN_THE_MIDDLE: &str = r#"
@@ -45,7 +45,7 @@ fn run_with_known_failures(server: &Server, tenant: &str, guarantee: &str) -> Cl
     client.deploy(KNOWN_FAILURES).set("guarantee", guarantee).output().succeeds();
     client.wait_until_it_is("known", "finished");
     let statuses = ["a", "boom", "b"].map(|args| client.post("/drpc/echo", args).status);
-    assert_eq!(statuses, [200, 500, 200]);
+    assert_eq!(statuses, [200, 400, 200]);
     client
 }
 

@@ -18,6 +18,7 @@ mod state;
 mod status;
 mod tenant;
 mod token;
+mod top;
 mod watch;
 
 use clap::{Args, Subcommand};
@@ -39,6 +40,8 @@ pub enum Command {
     List(On<status::List>),
     /// Show a topology's counts, and why it is waiting or halted
     Status(On<status::Status>),
+    /// Watch rates, latencies and the bottleneck
+    Top(On<top::Top>),
     /// List a topology's revisions
     Revisions(On<status::Revisions>),
     /// Show a topology's log
@@ -99,6 +102,7 @@ pub fn perform(command: Command) -> Done {
         Command::Deploy(it) => it.target.run(deploy::deploy, it.arguments),
         Command::List(it) => it.target.run(status::list, it.arguments),
         Command::Status(it) => it.target.run(status::status, it.arguments),
+        Command::Top(it) => it.target.run(top::top, it.arguments),
         Command::Revisions(it) => it.target.run(status::revisions, it.arguments),
         Command::Logs(it) => it.target.run(watch::logs, it.arguments),
         Command::Tap(it) => it.target.run(watch::tap, it.arguments),

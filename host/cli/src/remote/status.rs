@@ -77,7 +77,7 @@ pub fn headline(TopologySummary { name, status, revision, reason, .. }: &Topolog
     format!("{name} is {status} at revision {revision}{reason}")
 }
 
-fn waiting(summary: &TopologySummary) -> impl Iterator<Item = String> {
+pub fn waiting(summary: &TopologySummary) -> impl Iterator<Item = String> {
     summary.waiting.iter().map(|reason| format!("waiting: {reason}"))
 }
 
