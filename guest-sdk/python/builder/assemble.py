@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import runtime_lists
 from project import Project, Refusal
 
 SDK = Path(__file__).absolute().parent.parent
@@ -42,6 +43,7 @@ def assemble(project: Project, packages: Path | None, stage: Path, component: Pa
     said, failure = (_read(sdk / name) for name in ("said.txt", "failure.txt"))
     if done.returncode != 0:
         raise Refusal(said + (failure or f"componentize-py failed ({done.returncode}):\n{done.stderr}"))
+    component.write_bytes(runtime_lists.mend(component.read_bytes()))
     shutil.rmtree(stage)
     print(said, end="")
 

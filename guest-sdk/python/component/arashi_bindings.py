@@ -1,5 +1,11 @@
-"""Between the SDK's records and the generated bindings, which insist on their own classes for a variant's cases."""
+"""Between the SDK's records and the generated bindings.
 
+Those insist on their own classes for a variant's cases. And a `list<u32>` crosses as `bytes`, in either direction:
+builder/runtime_lists.py says why. Records are changed in place, since each crosses once.
+"""
+
+from array import array
+from collections.abc import Sequence
 from typing import Any
 
 from componentize_py_types import Err
@@ -25,8 +31,6 @@ RESUMES = {"now": spout.Resume_Now(), "never": spout.Resume_Never()}
 class Imports:
     now = staticmethod(host.now)
     monotonic_ns = staticmethod(host.monotonic_ns)
-    get_entries = staticmethod(state.get_entries)
-    lookup = staticmethod(state.lookup)
     add = staticmethod(metrics.add)
     set = staticmethod(metrics.set)
     observe = staticmethod(metrics.observe)
@@ -34,11 +38,17 @@ class Imports:
     def log(self, level: wire.Level, message: str) -> None:
         host.log(LEVELS[level], message)
 
+    def get_entries(self, index: int, keys: list[int], sub_keys: wire.Column, /) -> wire.Column:
+        return lift_column(state.get_entries(index, lower_numbers(keys), lower_column(sub_keys)))
+
     def scan_entries(
         self, index: int, key: int, start: wire.Bound | None, end: wire.Bound | None, limit: int, /
     ) -> wire.Entries:
-        entries: wire.Entries = state.scan_entries(index, key, _bound(start), _bound(end), limit)
-        return entries
+        page = state.scan_entries(index, key, _lower_bound(start), _lower_bound(end), limit)
+        return wire.Entries(page.rows, lift_column(page.sub_keys), lift_column(page.values), page.more)
+
+    def lookup(self, index: int, keys: wire.Batch) -> wire.Column:
+        return lift_column(state.lookup(index, lower_batch(keys)))
 
     def send(self, request: wire.Request) -> wire.Response | wire.Error:
         try:
@@ -48,19 +58,62 @@ class Imports:
         return response
 
 
-def _bound(bound: wire.Bound | None) -> Any:
-    if bound is None:
-        return state.Bound_Unbounded()
-    return (state.Bound_Included if bound.is_included else state.Bound_Excluded)(bound.sub_key)
+def lift_numbers(data: Any) -> list[int]:
+    return array("I", data).tolist()
 
 
-def call_from(call: Any) -> wire.Call:
-    event = EVENTS[type(call.event)]
-    contents = {event: call.event.value} if hasattr(call.event, "value") else {}
-    return wire.Call(event, call.keys, call.now, call.watermark, call.epoch, call.output_budget, **contents)
+def lift_column(column: wire.Column) -> wire.Column:
+    column.offsets = lift_numbers(column.offsets)
+    return column
+
+
+def lift_batch(batch: wire.Batch) -> wire.Batch:
+    batch.columns = list(map(lift_column, batch.columns))
+    return batch
+
+
+def lift_call(given: Any) -> wire.Call:
+    event = EVENTS[type(given.event)]
+    contents = {event: given.event.value} if hasattr(given.event, "value") else {}
+    call = wire.Call(event, given.keys, given.now, given.watermark, given.epoch, given.output_budget, **contents)
+    if call.tuples is not None:
+        lift_batch(call.tuples.batch)
+    if call.windows is not None:
+        lift_batch(call.windows.batch)
+        call.windows.inputs = lift_numbers(call.windows.inputs)
+    if (keys := call.keys) is not None:
+        call.keys = wire.Keys(lift_batch(keys.distinct), lift_numbers(keys.indices), [*map(lift_column, keys.values)])
+    return call
+
+
+def lower_numbers(numbers: Sequence[int]) -> Any:
+    return array("I", numbers).tobytes()
+
+
+def lower_column(column: wire.Column) -> wire.Column:
+    column.offsets = lower_numbers(column.offsets)
+    return column
+
+
+def lower_batch(batch: wire.Batch) -> wire.Batch:
+    batch.columns = list(map(lower_column, batch.columns))
+    return batch
+
+
+def lower_description(description: wire.Description) -> wire.Description:
+    description.key = None if description.key is None else lower_numbers(description.key)
+    return description
 
 
 def lower_effects(effects: wire.Effects) -> wire.Effects:
+    for output in effects.outputs:
+        _lower_output(output)
+        output.parents = lower_numbers(output.parents)
+    for values in effects.values:
+        values.keys, values.values = lower_numbers(values.keys), lower_column(values.values)
+    for entries in effects.maps:
+        entries.cleared, entries.keys = lower_numbers(entries.cleared), lower_numbers(entries.keys)
+        entries.sub_keys, entries.values = lower_column(entries.sub_keys), lower_column(entries.values)
     for change in effects.holds:
         action = change.action
         change.action = bolt.HoldAction_Fail(action) if isinstance(action, wire.Error) else HOLD_ACTIONS[action]
@@ -68,6 +121,24 @@ def lower_effects(effects: wire.Effects) -> wire.Effects:
 
 
 def lower_polled(polled: wire.Polled) -> wire.Polled:
+    for chunk in polled.chunks:
+        for output in chunk.outputs:
+            _lower_output(output)
     resume = polled.resume
     polled.resume = spout.Resume_AfterMs(resume) if isinstance(resume, int) else RESUMES[resume]
     return polled
+
+
+def lower_results(results: wire.Results) -> wire.Results:
+    return wire.Results(lower_batch(results.rows), lower_numbers(results.groups))
+
+
+def _lower_output(output: wire.Output) -> None:
+    output.tuples, output.targets = lower_batch(output.tuples), lower_numbers(output.targets)
+    output.ids = None if output.ids is None else lower_column(output.ids)
+
+
+def _lower_bound(bound: wire.Bound | None) -> Any:
+    if bound is None:
+        return state.Bound_Unbounded()
+    return (state.Bound_Included if bound.is_included else state.Bound_Excluded)(lower_column(bound.sub_key))

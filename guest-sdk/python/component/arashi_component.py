@@ -22,7 +22,18 @@ from arashi.kinds.base import Driver
 from arashi.kinds.bolt import KeyedDriver
 from arashi.kinds.sink import SinkDriver
 from arashi.kinds.spout import SpoutDriver
-from arashi_bindings import Imports, call_from, lower_effects, lower_polled
+from arashi_bindings import (
+    Imports,
+    lift_batch,
+    lift_call,
+    lift_column,
+    lift_numbers,
+    lower_column,
+    lower_description,
+    lower_effects,
+    lower_polled,
+    lower_results,
+)
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -111,7 +122,7 @@ class Catalog:
 
     @_entered
     def describe(self, name: str, config: str) -> wire.Description:
-        return exports.start(name, config).setup._description
+        return lower_description(exports.start(name, config).setup._description)
 
 
 class Opens:
@@ -123,27 +134,29 @@ class Opens:
 class Bolt(Opens):
     @_entered
     def execute(self, call: Any) -> wire.Effects:
-        return lower_effects(_driver(KeyedDriver).execute(call_from(call)))
+        return lower_effects(_driver(KeyedDriver).execute(lift_call(call)))
 
 
 class Sink(Opens):
     @_entered
     def deliver(self, input: int, tuples: wire.Batch, id: wire.DeliveryId) -> wire.Effects:
-        return _driver(SinkDriver).deliver(input, tuples, id)
+        return _driver(SinkDriver).deliver(input, lift_batch(tuples), id)
 
 
 class Aggregator(Opens):
     @_entered
-    def add(self, accumulators: wire.Column, groups: list[int], tuples: wire.Batch) -> wire.Column:
-        return _driver(FoldDriver).add(accumulators, groups, tuples)
+    def add(self, accumulators: wire.Column, groups: bytes, tuples: wire.Batch) -> wire.Column:
+        add = _driver(FoldDriver).add
+        return lower_column(add(lift_column(accumulators), lift_numbers(groups), lift_batch(tuples)))
 
     @_entered
-    def merge(self, accumulators: wire.Column, groups: list[int], others: wire.Column) -> wire.Column:
-        return _driver(FoldDriver).merge(accumulators, groups, others)
+    def merge(self, accumulators: wire.Column, groups: bytes, others: wire.Column) -> wire.Column:
+        merge = _driver(FoldDriver).merge
+        return lower_column(merge(lift_column(accumulators), lift_numbers(groups), lift_column(others)))
 
     @_entered
     def result(self, accumulators: wire.Column) -> wire.Results:
-        return _driver(FoldDriver).result(accumulators)
+        return lower_results(_driver(FoldDriver).result(lift_column(accumulators)))
 
 
 class Spout:

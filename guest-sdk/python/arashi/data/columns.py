@@ -1,9 +1,8 @@
-"""Cells to columns and back. Every loop over rows runs in C, unless some are null."""
+"""Cells to columns and back, with as little work for each row as will do."""
 
 from array import array
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, chain, islice, repeat
-from operator import getitem
+from itertools import chain, pairwise
 from typing import Any
 
 from ..errors import Fatal
@@ -41,7 +40,9 @@ def unpack(kind: str, column: Column) -> Iterable[Any]:
 
 
 def _offsets(cells: Sequence[str | bytes]) -> list[int]:
-    return list(accumulate(map(len, cells), initial=0))
+    # In WebAssembly a comprehension beats `accumulate`, whose calls are indirect.
+    end = 0
+    return [0] + [end := end + len(cell) for cell in cells]
 
 
 def _cells(kind: str, column: Column) -> Iterable[Any]:
@@ -50,10 +51,10 @@ def _cells(kind: str, column: Column) -> Iterable[Any]:
         return map(bool, data) if kind == "bool" else array(NUMBERS[kind], data)
     if kind not in BLANKS:
         raise Fatal(f"the type `{kind}` is newer than the plugin's SDK")
-    spans = map(slice, column.offsets, islice(column.offsets, 1, None))
+    spans = pairwise(column.offsets)
     if kind == "bytes":
-        return map(getitem, repeat(data), spans)
+        return (data[start:end] for start, end in spans)
     if data.isascii():
-        return map(getitem, repeat(data.decode()), spans)
-    encoded: Iterable[Any] = map(getitem, repeat(data), spans)
-    return map(bytes.decode, encoded)
+        text = data.decode()
+        return (text[start:end] for start, end in spans)
+    return (data[start:end].decode() for start, end in spans)

@@ -1,0 +1,5 @@
+"""Is first imported while the plugin runs."""
+
+
+def fail() -> None:
+    raise ValueError("from a late module")
