@@ -4,7 +4,6 @@
 //! engine opens a task. A connector moves bytes, and leaves their meaning to the formats, which all share.
 
 mod authority;
-#[cfg(clippy)]
 mod broker;
 mod config;
 mod discard;
@@ -13,12 +12,10 @@ mod fixed_batch;
 mod format;
 mod http_sink;
 mod http_spout;
-#[cfg(clippy)]
 mod kafka;
 mod link;
 mod log_sink;
 mod login;
-#[cfg(clippy)]
 mod nats;
 mod pipe;
 mod position;
@@ -56,15 +53,11 @@ pub fn builtins() -> &'static [Builtin] {
         Builtin { kind: Kind::Spout, name: "file", path_keys: &["path"], build: file::spout::configure },
         Builtin { kind: Kind::Spout, name: "fixed-batch", path_keys: &[], build: fixed_batch::configure },
         Builtin { kind: Kind::Spout, name: "http", path_keys: &[], build: http_spout::configure },
-        #[cfg(clippy)]
         Builtin { kind: Kind::Spout, name: "kafka", path_keys: &[], build: kafka::spout::configure },
-        #[cfg(clippy)]
         Builtin { kind: Kind::Spout, name: "nats", path_keys: &[], build: nats::spout::configure },
         Builtin { kind: Kind::Sink, name: "stdout", path_keys: &[], build: stdout::configure },
         Builtin { kind: Kind::Sink, name: "file", path_keys: &["path"], build: file::sink::configure },
-        #[cfg(clippy)]
         Builtin { kind: Kind::Sink, name: "kafka", path_keys: &[], build: kafka::sink::configure },
-        #[cfg(clippy)]
         Builtin { kind: Kind::Sink, name: "nats", path_keys: &[], build: nats::sink::configure },
         Builtin { kind: Kind::Sink, name: "postgres", path_keys: &[], build: postgres::configure },
         Builtin { kind: Kind::Sink, name: "redis", path_keys: &[], build: redis::configure },

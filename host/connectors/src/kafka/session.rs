@@ -1,0 +1,143 @@
+//! A producer, and for a series of committed rows its transactions. All of it blocks.
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+use arashi_model::Fault;
+use rdkafka::{
+    ClientConfig, TopicPartitionList,
+    consumer::{Consumer as _, ConsumerGroupMetadata},
+    error::{KafkaError, RDKafkaErrorCode as Code},
+    message::{Header, OwnedHeaders},
+    producer::{BaseRecord, Producer as _},
+};
+
+use super::{
+    client::{self, PATIENCE, Producer, Reports},
+    cluster::Cluster,
+    mark::Mark,
+    survey::{self, cause},
+};
+use crate::broker::Message;
+
+/// The crate's own waiting comes in steps of 100 ms.
+const POLL_PAUSE: Duration = Duration::from_micros(500);
+
+/// The errors that are a record's own fault.
+const REFUSALS: [Code; 4] =
+    [Code::MessageSizeTooLarge, Code::MessageBatchTooLarge, Code::InvalidRecord, Code::InvalidTimestamp];
+
+pub struct Session {
+    producer: Producer,
+    topic: String,
+    /// Where the mark is kept, if it has transactions.
+    group: Option<ConsumerGroupMetadata>,
+}
+
+pub enum Sent {
+    All,
+    /// The broker turned some record down. With transactions none was delivered.
+    Refused(Code),
+}
+
+impl Session {
+    pub fn plain(cluster: &Cluster, settings: &ClientConfig, topic: &str) -> Result<Self, Fault> {
+        Ok(Self { producer: client::producer(cluster, settings)?, topic: topic.to_owned(), group: None })
+    }
+
+    /// Shuts out any earlier producer of this `id` and settles its last transaction, so the mark that it reads is final.
+    pub fn transactional(
+        cluster: &Cluster,
+        (mut consuming, mut producing): (ClientConfig, ClientConfig),
+        topic: &str,
+        id: &str,
+    ) -> Result<(Self, Option<Mark>), Fault> {
+        let consumer = client::consumer(cluster, consuming.set("group.id", id))?;
+        let mut session = Self::plain(cluster, producing.set("transactional.id", id), topic)?;
+        survey::meet(&consumer, topic)?;
+        session.producer.init_transactions(PATIENCE).map_err(|error| session.explain("begin transactions", &error))?;
+        let mut asked = TopicPartitionList::new();
+        asked.add_partition(topic, 0);
+        let stored = consumer.committed_offsets(asked, PATIENCE);
+        let stored =
+            stored.and_then(|list| list.elements().iter().try_for_each(|it| it.error()).map(|()| list.clone()));
+        let unread = |error| consumer.context().explain(&format!("read the offset of the group `{id}`"), cause(&error));
+        let mark = Mark::from_list(&stored.map_err(unread)?)?;
+        session.group = Some(consumer.group_metadata().ok_or_else(|| Fault::fatal("the client has no group"))?);
+        Ok((session, mark))
+    }
+
+    /// After a fault the outcome is unknown, and only a new session can tell it.
+    pub fn send(&self, messages: &[Message], bytes: &[u8], mark: &Mark) -> Result<Sent, Fault> {
+        let Some(group) = &self.group else { return self.produce(messages, bytes) };
+        let fail = |error| self.explain("complete a transaction", &error);
+        self.producer.begin_transaction().map_err(fail)?;
+        let sent = self.produce(messages, bytes)?;
+        let ended = match sent {
+            Sent::Refused(_) => self.producer.abort_transaction(PATIENCE),
+            Sent::All => mark.to_list(&self.topic).and_then(|mark| {
+                self.producer.send_offsets_to_transaction(&mark, group, PATIENCE)?;
+                self.producer.commit_transaction(PATIENCE)
+            }),
+        };
+        ended.map(|()| sent).map_err(fail)
+    }
+
+    fn produce(&self, messages: &[Message], bytes: &[u8]) -> Result<Sent, Fault> {
+        let (watch, doing) = (self.producer.context(), format!("write to `{}`", self.topic));
+        // What went wrong while it was idle may be over.
+        self.hear_all();
+        *watch.reports.lock() = Reports::default();
+        let (mut queued, mut unqueued) = (0, None);
+        for message in messages {
+            match self.producer.send(self.record(message, bytes)) {
+                Ok(()) => queued += 1,
+                Err((error, _)) => {
+                    unqueued = Some(error.rdkafka_error_code().unwrap_or(Code::Unknown));
+                    break;
+                }
+            }
+        }
+        let mut progress = (0, Instant::now());
+        while progress.0 < queued {
+            thread::sleep(POLL_PAUSE);
+            self.producer.poll(Duration::ZERO);
+            watch.check()?;
+            let answered = watch.reports.lock().answered;
+            if answered > progress.0 {
+                progress = (answered, Instant::now());
+            } else if progress.1.elapsed() > PATIENCE {
+                self.hear_all();
+                return Err(watch.explain(&doing, format_args!("no answer in {PATIENCE:?}")));
+            }
+        }
+        let errors: Vec<_> = watch.reports.lock().errors.iter().copied().chain(unqueued).collect();
+        match (errors.iter().find(|code| REFUSALS.contains(code)), errors.first()) {
+            (Some(&code), _) => Ok(Sent::Refused(code)),
+            (None, Some(code)) => Err(watch.explain(&doing, code)),
+            (None, None) => Ok(Sent::All),
+        }
+    }
+
+    fn record<'a>(&'a self, message: &Message, bytes: &'a [u8]) -> BaseRecord<'a, [u8], [u8]> {
+        let part = |range: &Option<std::ops::Range<usize>>| range.clone().map(|range| &bytes[range]);
+        let headers = (!message.headers.is_empty()).then(|| {
+            let add = |all: OwnedHeaders, (key, value): &(String, _)| all.insert(Header { key, value: part(value) });
+            message.headers.iter().fold(OwnedHeaders::new_with_capacity(message.headers.len()), add)
+        });
+        let (key, payload, timestamp) = (part(&message.key), part(&message.value), message.micros.map(|it| it / 1000));
+        BaseRecord { key, payload, timestamp, headers, ..BaseRecord::to(&self.topic) }
+    }
+
+    /// Takes in the events that wait, of which a poll takes one. Records in flight count too, so it is bounded.
+    fn hear_all(&self) {
+        (0..self.producer.in_flight_count()).for_each(|_| self.producer.poll(Duration::ZERO));
+    }
+
+    fn explain(&self, doing: &str, error: &KafkaError) -> Fault {
+        self.hear_all();
+        self.producer.context().explain(doing, cause(error))
+    }
+}
