@@ -11,10 +11,11 @@ use std::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-/// Folders of tools' output, which hold no source.
-const NOT_SOURCE: [&str; 4] = ["node_modules", "__pycache__", "target", "venv"];
+/// Folders of tools' output hold no source. They are known by their names, or by a file in them.
+const TOOLS_FOLDERS: [&str; 2] = ["node_modules", "__pycache__"];
+const TOOLS_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 /// A build may write these itself.
-const LOCK_FILES: [&str; 2] = ["Cargo.lock", "package-lock.json"];
+const WRITTEN: [&str; 3] = ["Cargo.lock", "package-lock.json", "node_modules"];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Input {
@@ -76,7 +77,8 @@ impl Inputs {
 
     /// Whether a build that began at `time` may have missed an edit. What lies in `cache` is the build's own work.
     pub fn edited_since(&self, time: SystemTime, cache: &Path) -> bool {
-        let is_own = |file: &Path| file.starts_with(cache) || LOCK_FILES.iter().any(|name| file.ends_with(name));
+        let is_own =
+            |file: &Path| file.starts_with(cache) || file.iter().any(|part| WRITTEN.iter().any(|it| part == *it));
         self.glance().iter().any(|(file, .., changed)| *changed > time && !is_own(file))
     }
 }
@@ -90,7 +92,9 @@ impl Input {
                 let is_source = |path: &Path| {
                     let name = path.file_name().unwrap_or_default().to_string_lossy();
                     let is_wanted = match path.is_dir() {
-                        true => !NOT_SOURCE.contains(&&*name) && !path.join("pyvenv.cfg").exists(),
+                        true => {
+                            !TOOLS_FOLDERS.contains(&&*name) && !TOOLS_MARKS.iter().any(|it| path.join(it).exists())
+                        }
                         false => path.extension().is_some_and(|it| extensions.iter().any(|wanted| it == &**wanted)),
                     };
                     is_wanted && !name.starts_with('.')
@@ -148,9 +152,9 @@ mod tests {
         ["out.jsonl", ".#a.py", "a.py~", "__pycache__/a.py", "env/pyvenv.cfg", "env/b.py"].map(write);
         symlink(root.path(), root.path().join("circle")).unwrap();
         assert_eq!(digest(), first);
-        write("new/b.py");
+        write("target/b.py");
         assert_ne!(digest(), first);
-        fs::remove_file(root.path().join("new/b.py")).unwrap();
+        fs::remove_file(root.path().join("target/b.py")).unwrap();
         assert_eq!(digest(), first);
         fs::rename(root.path().join("a.py"), root.path().join("c.py")).unwrap();
         assert_ne!(digest(), first);
