@@ -76,6 +76,7 @@ class Running:
 
     def __init__(self, cls, config=None, *, given=None, index=0, count=1, subscribers=()):
         config = json.dumps(config or {})
+        exports.driver_of(cls).check(cls)
         self.driver = exports.driver_of(cls)(cls, config)
         self.description = self.driver.setup._description
         self.fields = given or self.description.reads or []

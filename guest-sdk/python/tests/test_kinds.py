@@ -41,6 +41,23 @@ def test_types_come_through_generic_bases_and_must_be_given():
         Running(type("Idle", (Reducer,), {}))
 
 
+def test_a_method_that_could_never_work_is_refused():
+    async def waiting(self, input, cx):
+        pass
+
+    def yielding(self, input, cx):
+        yield input
+
+    for methods, reason in [
+        ({"execute": waiting}, "`Odd.execute` cannot be `async`"),
+        ({"execute": yielding}, "`Odd.execute` cannot be `async` or use `yield`"),
+        ({"execute": lambda self, input: None}, r"`Odd.execute` must take \(self, input, cx\)"),
+        ({"__init__": lambda self: None}, r"`Odd.__init__` must take \(self, setup\)"),
+    ]:
+        with pytest.raises(Fatal, match=reason):
+            Running(type("Odd", (bolt(int, None),), methods))
+
+
 def test_keys_ticks_and_calling_again():
     class Ticking(Bolt[str]):
         def __init__(self, setup):

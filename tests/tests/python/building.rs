@@ -18,11 +18,11 @@ fn a_missing_or_unfit_python_is_named() {
         let file = dir.write("bin/python3", format!("#!/bin/sh\necho '{answer}'\n"));
         fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
     };
-    build.output().exits(2).says(&["needs `python3`", "Python 3.11 or later"]);
+    build.output().exits(1).says(&["needs `python3`", "Python 3.11 or later"]);
     pretend("[3,9]", true);
-    build.output().exits(2).says(&["is Python 3.9, which is too old"]);
+    build.output().exits(1).says(&["is Python 3.9, which is too old"]);
     pretend("[3,12]", false);
-    build.output().exits(2).says(&["python3-venv"]);
+    build.output().exits(1).says(&["python3-venv"]);
 }
 
 #[test]
@@ -30,7 +30,7 @@ fn a_missing_or_unfit_python_is_named() {
 fn an_error_at_the_top_level_shows_the_authors_lines_alone() {
     let dir = project("", "import arashi\nprint('loading')\nimport helper\n");
     dir.write("p/helper.py", "import arashi\n\nSTARTED = arashi.now()\n");
-    let ended = dir.arashi(["build", "p"]).output().exits(2).says(&[
+    let ended = dir.arashi(["build", "p"]).output().exits(1).says(&[
         "loading\n",
         "a module's top level runs when the plugin is built",
         r#"File "plugin.py", line 3, in <module>"#,
@@ -45,6 +45,6 @@ fn an_error_at_the_top_level_shows_the_authors_lines_alone() {
 #[ignore = "needs Python and PyPI"]
 fn a_native_dependency_is_refused_by_name() {
     let dir = project("'markupsafe==3.0.3'", "");
-    let ended = dir.arashi(["build", "p"]).output().exits(2);
+    let ended = dir.arashi(["build", "p"]).output().exits(1);
     ended.says(&["native code cannot run in a plugin", r#"pure-fallback = ["MarkupSafe"]"#]);
 }

@@ -1,6 +1,8 @@
 """What every kind of export has in common."""
 
+import inspect
 from abc import ABC
+from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
 from .. import wire
@@ -30,7 +32,7 @@ class Driver:
     """Whether the first type argument is the input."""
 
     def __init__(self, cls: type[Any], config: str) -> None:
-        self.hints = self.check(cls)
+        self.hints = arguments_of(self.BASE, cls)
         self.setup = Setup(config)
         self.transactions = self.setup._transactions
         self.export: Any = cls(self.setup)
@@ -38,18 +40,19 @@ class Driver:
         self.setup._close()
 
     @classmethod
-    def check(cls, export: type[Any]) -> tuple[Any, ...]:
-        """Finds what is wrong under any config, and returns the type arguments."""
+    def check(cls, export: type[Any]) -> None:
+        """Finds what is wrong under any config. It runs once, in the build."""
         name, base = export.__name__, cls.BASE.__name__
         if export.__abstractmethods__:
             raise Fatal(f"`{name}` is a {base}, so it needs `{'` and `'.join(sorted(export.__abstractmethods__))}`")
+        for method, expected in inspect.getmembers(cls.BASE, inspect.isfunction):
+            _check_method(export, method, expected)
         hints = arguments_of(cls.BASE, export)
         if any(isinstance(hint, TypeVar) for hint in hints):
             example = ", ".join(it.__name__ for it in cls.BASE.__parameters__)
             raise Fatal(f"`{name}` must give its types, as in `class {name}({base}[{example}])`")
         if cls.READS and hints[0] is not Row:
             schema_of(hints[0])
-        return hints
 
     def declare(self, description: wire.Description) -> None:
         if self.hints[0] is not Row:
@@ -69,6 +72,24 @@ class Driver:
             outlet.connect(task.subscribers)
         self.export.open(self.task)
         self.setup._check_quiet("`open`")
+
+
+def _check_method(export: type, name: str, expected: Callable[..., object]) -> None:
+    """These slips would otherwise fail every tuple, or worse, do nothing with any."""
+    written = inspect.getattr_static(export, name)
+    if written is expected or not inspect.isfunction(written):
+        return
+    never_run = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+    if written.__code__.co_flags & never_run and name != "partitions":
+        raise Fatal(f"`{export.__name__}.{name}` cannot be `async` or use `yield`; tuples leave by a stream's `emit`")
+    parameters = expected.__code__.co_varnames[: expected.__code__.co_argcount]
+    try:
+        inspect.signature(written).bind(*parameters)
+    except TypeError:
+        raise Fatal(f"`{export.__name__}.{name}` must take ({', '.join(parameters)})") from None
+    except NameError:
+        # Python 3.14 evaluates the hints here, and one may name what only a type checker imports.
+        return
 
 
 def _fields(fields: list[wire.Field]) -> list[wire.Field]:
