@@ -4,6 +4,7 @@ mod batches;
 mod concurrency;
 mod deploys;
 mod keys;
+mod postgres;
 mod queries;
 mod tenants;
 mod watch;
@@ -50,6 +51,8 @@ pub enum Section {
     Watch,
     /// A bolt that waits 100 ms on HTTP for each tuple, with `concurrency: 64` and without
     Concurrency,
+    /// The `postgres` sink, beside `\copy`
+    Postgres,
 }
 
 impl Section {
@@ -73,6 +76,7 @@ impl Section {
             Self::Idle => tenants::idle(bench),
             Self::Deploy => deploys::first_output(bench),
             Self::Upgrade => deploys::upgrade(bench),
+            Self::Postgres => postgres::measure(bench),
             Self::Watch => watch::measure(bench),
             Self::Concurrency => concurrency::measure(bench),
         }

@@ -13,7 +13,7 @@ use super::wire;
 
 /// Every name and value of the owner's that a stranger does not send has this in it.
 const MARK: &str = "classified";
-const ROLES: [&str; 5] = ["query", "read", "deploy", "admin", "server-admin"];
+const ROLES: [&str; 6] = ["ingest", "query", "read", "deploy", "admin", "server-admin"];
 const OPEN_ROUTES: [&str; 3] = ["GET /healthz", "GET /readyz", "GET /v1/openapi.json"];
 
 const LEDGER: &str = r#"
@@ -22,6 +22,7 @@ plugins: { words: "${plugins}/words", faulty: "${plugins}/faulty", probes: "${fi
 max-attempts: 1
 spouts:
   lines: { use: file, config: { path: classified.txt } }
+  door: { use: http }
   pulse: { use: probes/numbers, config: { count: 1000000, rows-per-call: 1, pause-millis: 200 } }
 bolts:
   classified-check:
@@ -102,6 +103,7 @@ fn cases(server: &Server, owner: &Client, hash: &str) -> Vec<Case> {
     let source = json!({ "file": "reader.yaml", "text": reader, "folder": folder, "working_folder": folder });
     let all = json!({ "all": true });
     vec![
+        case("POST /v1/topologies/{topology}/spouts/{spout}", "ingest", Named).body("a line".into()),
         case("GET /v1/whoami", "query", Own(200)),
         case("GET /drpc/{name}/{args}", "query", Named),
         case("POST /drpc/{name}", "query", Named),
@@ -219,7 +221,8 @@ fn no_route_leaks_or_changes_anything_for_those_without_the_right() {
 
     let target = |case: &Case| {
         let names = [("topology", "ledger"), ("name", "everything"), ("args", "x"), ("hash", hash)];
-        let names = names.into_iter().chain([("secret", "key"), ("token", "spare"), ("tenant", "owner")]);
+        let names =
+            names.into_iter().chain([("secret", "key"), ("spout", "door"), ("token", "spare"), ("tenant", "owner")]);
         names.fold(case.route.to_owned(), |route, (key, name)| route.replace(&format!("{{{key}}}"), name)) + case.query
     };
     let send = |client: &Client, case: &Case| {
@@ -252,7 +255,8 @@ fn no_route_leaks_or_changes_anything_for_those_without_the_right() {
             ("a stranger who names the tenant", stranger.in_tenant("owner"), 403),
             ("a stranger", stranger.clone(), strangers_status),
         ];
-        let weaker = ROLES.iter().zip(&holders).take_while(|(role, _)| **role != case.role);
+        let weaker = ROLES.iter().zip(&holders).skip(usize::from(case.role == "ingest"));
+        let weaker = weaker.take_while(|(role, _)| **role != case.role.replace("ingest", "deploy"));
         tries.extend(weaker.map(|(role, holder)| (*role, holder.clone(), 403)));
         for (who, client, status) in tries {
             let answer = wire::answer(send(&client, case));
