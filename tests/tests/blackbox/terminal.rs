@@ -145,3 +145,21 @@ fn a_token_that_is_typed_is_not_shown() {
     assert!(!terminal.text().contains(&server.token), "{:?}", terminal.text());
     assert!(tcgetattr(&terminal.device).unwrap().local_modes.contains(LocalModes::ECHO));
 }
+
+#[test]
+fn top_redraws_within_the_screen_and_shows_a_plugins_words_as_text() {
+    let yaml = r#"
+name: stuck
+plugins: { probes: "${fixtures}/probes" }
+spouts: { lines: { use: fixed-batch, config: { fields: { line: text }, rows: [["\e[2J"]] } } }
+bolts: { call: { use: probes/stumble, config: { aliases: { "\e[2J": unavailable } }, inputs: [{ from: lines }] } }
+"#;
+    let (server, terminal) = (Server::start(), Terminal::new(60));
+    server.deploy(yaml).output().succeeds();
+    server.wait_for_status("stuck", "its wait", |status| status.waiting().contains("stumbled"));
+    let _top = terminal.spawn(server.arashi(["top", "stuck"]), "xterm");
+    server.wait_until("a second frame", || terminal.text().matches("\x1b[J").count() >= 2);
+    let text = ["\x1b[H", "\x1b[K", "\x1b[J", "\r"].iter().fold(terminal.text(), |text, own| text.replace(own, ""));
+    assert!(text.contains("waiting: call: stumbled on ") && !text.contains('\x1b'), "{text:?}");
+    assert!(text.lines().all(|line| line.chars().count() < 60), "{text}");
+}

@@ -95,7 +95,7 @@ fn counters_equal_the_true_numbers() {
         assert_eq!(["query_duration_seconds_count", "queries_failed_total"].map(|it| text.sum(it, &[])), [3.0, 1.0]);
         assert_eq!(text.sum("plugin_events_total", &[("name", "lines")]), 2.0 * 996.0);
         assert_eq!(text.sum("plugin_level", &[("name", "last_length")]), 2.0 * 5.0);
-        let lengths = ["2.0", "5.0"].map(|le| text.sum("plugin_values_bucket", &[("name", "length"), ("le", le)]));
+        let lengths = ["2", "5"].map(|le| text.sum("plugin_values_bucket", &[("name", "length"), ("le", le)]));
         assert_eq!(lengths, [0.0, 2.0 * 996.0]);
         assert!(text.sum("topology_stored_bytes", &[]) > 0.0 && text.sum("commit_age_seconds", &[]) == 0.0);
     }
@@ -141,6 +141,11 @@ fn the_slow_bolt_is_the_bottleneck_and_those_before_it_are_blocked() {
         assert!(number(&metrics, "culprit", "/plugin_bytes") >= Some(65536.0));
         assert_eq!(number(&metrics, "after", "/skew"), Some(4.0));
         assert_eq!(client.get("/v1/overview").json()["topologies"][0]["bottleneck"], "culprit");
+        let top = client.ok(["top", "slow", "--component", "after"]);
+        assert!(top.contains("\nculprit (bottleneck)") && top.contains("\n   3  "), "{top}");
+        assert!(
+            client.ok(["top"]).lines().nth(1).is_some_and(|it| it.starts_with("slow ") && it.ends_with(" culprit"))
+        );
         client.ok(["kill", "slow"]);
     }
 }
