@@ -75,7 +75,9 @@ impl Bolt for Parse {
             local: at.to_zoned(self.zone.clone()).strftime("%a %H:%M").to_string(),
             days_ago: now.duration_since(at).as_hours() / 24,
             team: self.owners.get(path).map(String::as_str),
-            request: Json(json!({ "client": client, "method": method, "path": path, "status": status.parse::<u16>()? })),
+            request: Json(
+                json!({ "client": client, "method": method, "path": path, "status": status.parse::<u16>()? }),
+            ),
         });
         Ok(())
     }

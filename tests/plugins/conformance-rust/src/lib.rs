@@ -1,12 +1,12 @@
 //! The exports that `../conformance.md` specifies.
 
-mod aggregators;
-mod flow;
-mod obey;
-mod outside;
-mod spouts;
-mod values;
-mod words;
+pub mod aggregators;
+pub mod flow;
+pub mod obey;
+pub mod outside;
+pub mod spouts;
+pub mod values;
+pub mod words;
 
 use arashi_sdk::prelude::*;
 
