@@ -206,8 +206,8 @@ fn unindent(text: &str) -> String {
 
 #[test]
 fn the_manual_quotes_only_code_that_is_tested() {
-    let sources = ["plugins", "guest-sdk/rust/src/tests"].map(|folder| sources(&repository(folder))).concat();
-    let manual = read("docs/plugins.md");
+    let sources = ["plugins", "guest-sdk/rust"].map(|folder| sources(&repository(folder))).concat();
+    let manual = read("docs/rust.md") + &read("docs/wit.md");
     let blocks: Vec<_> = manual.split("```rust\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
     assert!(blocks.len() > 5, "the manual has lost its examples");
     for block in blocks {
