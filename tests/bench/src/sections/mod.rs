@@ -4,6 +4,7 @@ mod batches;
 mod concurrency;
 mod deploys;
 mod keys;
+mod languages;
 mod postgres;
 mod queries;
 mod tenants;
@@ -51,6 +52,8 @@ pub enum Section {
     Watch,
     /// A bolt that waits 100 ms on HTTP for each tuple, with `concurrency: 64` and without
     Concurrency,
+    /// Splitting words in Rust, Python and JavaScript, and a second start of each
+    Languages,
     /// The `postgres` sink, beside `\copy`
     Postgres,
 }
@@ -78,6 +81,7 @@ impl Section {
             Self::Upgrade => deploys::upgrade(bench),
             Self::Postgres => postgres::measure(bench),
             Self::Watch => watch::measure(bench),
+            Self::Languages => languages::measure(bench),
             Self::Concurrency => concurrency::measure(bench),
         }
     }
