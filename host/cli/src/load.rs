@@ -56,7 +56,9 @@ pub fn plugins(
 ) -> anyhow::Result<Plugins> {
     let mut plugins = Plugins::new(sandbox()?);
     for plugin in document.plugins() {
-        plugins.load(&plugin.name, component(&plugin.name, &plugin.path));
+        let component = component(&plugin.name, &plugin.path);
+        let doing = format!("compiling `{}` to machine code, once", plugin.name);
+        build::showing_if_slow(&doing, || plugins.load(&plugin.name, component));
     }
     Ok(plugins)
 }

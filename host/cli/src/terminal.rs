@@ -8,7 +8,7 @@ use std::{
     env,
     fmt::Write as _,
     io::{self, ErrorKind, IsTerminal, Write},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::atomic::{AtomicBool, AtomicUsize, Ordering},
 };
 
 use anyhow::Context;
@@ -18,6 +18,7 @@ const ERASE_LINE: &str = "\r\x1b[K";
 
 /// Changed only under stderr's lock.
 static SHOWS_PROGRESS: AtomicBool = AtomicBool::new(false);
+static TURNS: AtomicUsize = AtomicUsize::new(0);
 static READER_HAS_LEFT: AtomicBool = AtomicBool::new(false);
 
 /// Writes one line to stderr, whatever the text holds.
@@ -32,6 +33,27 @@ pub fn say_lines(text: &str) {
 
 pub fn say_json(json: &str) {
     write_stderr(&json_line(&mask_secrets_in_json(json)), false);
+}
+
+/// While a build holds one, a run's line of progress keeps out of the way of what its tools write.
+pub struct Turn(());
+
+impl Turn {
+    pub fn take() -> Self {
+        TURNS.fetch_add(1, Ordering::SeqCst);
+        hide_progress();
+        Self(())
+    }
+
+    pub fn is_taken() -> bool {
+        TURNS.load(Ordering::SeqCst) > 0
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        TURNS.fetch_sub(1, Ordering::SeqCst);
+    }
 }
 
 pub fn can_redraw() -> bool {

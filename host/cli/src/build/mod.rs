@@ -31,12 +31,14 @@ pub use self::{
     inputs::{Glance, Inputs},
     language::Language,
     rust::cargo,
+    step::showing_if_slow,
 };
 use self::{
     job::Job,
     shelf::Shelf,
     step::{showing, step},
 };
+use crate::terminal;
 
 /// Where a project keeps its copy of the SDK.
 pub const SDK_FOLDER: &str = "arashi-sdk";
@@ -57,6 +59,7 @@ pub fn build(folder: &Path, cache: &Path, inputs: &mut Inputs) -> Result<PathBuf
     if let Some(component) = shelf.fresh(inputs) {
         return Ok(component);
     }
+    let _turn = terminal::Turn::take();
     tracing::info!("building the plugin in {}", folder.display());
     let (started, clock) = (SystemTime::now(), Instant::now());
     let mut job = Job { folder: &folder, cache, work: shelf.work()?, inputs: Inputs::default(), language };

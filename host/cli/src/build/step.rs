@@ -36,19 +36,24 @@ pub fn step(doing: &str, command: &mut Command) -> Result<String> {
 pub fn showing<T>(doing: &str, work: impl FnOnce() -> T) -> T {
     if !terminal::can_redraw() {
         tracing::info!("{doing}");
+    }
+    showing_if_slow(doing, work)
+}
+
+/// For work that is most often over at once. It shows only on a terminal.
+pub fn showing_if_slow<T>(doing: &str, work: impl FnOnce() -> T) -> T {
+    if !terminal::can_redraw() {
         return work();
     }
+    let (_turn, started) = (terminal::Turn::take(), Instant::now());
     let (working, done) = mpsc::channel::<()>();
-    let started = Instant::now();
     thread::scope(|scope| {
         scope.spawn(move || {
-            loop {
+            while done.recv_timeout(REDRAW_EVERY) == Err(RecvTimeoutError::Timeout) {
                 let line = format!("{}s  {doing}", started.elapsed().as_secs());
                 terminal::show_progress(&format!("{line:.width$}", width = terminal::width()));
-                if done.recv_timeout(REDRAW_EVERY) != Err(RecvTimeoutError::Timeout) {
-                    return terminal::hide_progress();
-                }
             }
+            terminal::hide_progress();
         });
         let _working = working;
         work()

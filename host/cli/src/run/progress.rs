@@ -62,7 +62,7 @@ impl Progress {
             self.told_waiting.clone_from(&status.waiting);
             self.quiet_until = Instant::now() + TELL_WAITING_EVERY;
         }
-        if let Some(line) = &mut self.line {
+        if let Some(line) = self.line.as_mut().filter(|_| !terminal::Turn::is_taken()) {
             line.draw(status);
         }
     }

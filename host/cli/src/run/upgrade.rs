@@ -48,11 +48,15 @@ impl Session<'_> {
     /// None once the run is being stopped.
     async fn next(&self, watcher: &mut Watcher) -> Option<Version> {
         let mut stage = self.stage.clone();
-        tokio::select! {
+        let next = tokio::select! {
             biased;
             _ = stage.wait_for(|stage| *stage != Stage::Running) => None,
             next = watcher.next() => next,
+        };
+        if next.is_none() {
+            watcher.stop();
         }
+        next
     }
 
     /// A sample that has been read to its end is read again, so that the new code has something to show.

@@ -73,6 +73,8 @@ impl Watcher {
                             running = digest;
                         }
                     }
+                    // The Ctrl-C that is stopping the run reached the compiler too.
+                    Err(_) if offers.is_closed() => return None,
                     Err(failure) => {
                         failure.report();
                         say_failed(files.has_ended.load(SeqCst));
@@ -87,6 +89,10 @@ impl Watcher {
     /// Each must get a verdict.
     pub(super) async fn next(&mut self) -> Option<Version> {
         self.versions.recv().await
+    }
+
+    pub fn stop(&mut self) {
+        self.versions.close();
     }
 
     pub fn note_verdict(&self, is_running: bool) {
