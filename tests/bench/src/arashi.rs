@@ -180,7 +180,7 @@ impl Process {
         rows_of(&self.scratch.path().join("stdout"))
     }
 
-    fn log(&self) -> String {
+    pub fn log(&self) -> String {
         fs::read_to_string(self.scratch.path().join("stderr")).unwrap_or_else(|error| error.to_string())
     }
 }

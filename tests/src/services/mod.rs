@@ -4,11 +4,15 @@
 //! ever meets a server that the machine runs.
 
 mod certificates;
+mod kafka;
+mod nats;
 mod postgres;
 mod process;
 mod redis;
 
 pub use certificates::Certificates;
+pub use kafka::Kafka;
+pub use nats::Nats;
 pub use postgres::{Postgres, Session};
 pub use process::{Service, free_port};
 pub use redis::Redis;

@@ -3,6 +3,7 @@
 mod batches;
 mod concurrency;
 mod deploys;
+mod kafka;
 mod keys;
 mod languages;
 mod postgres;
@@ -56,6 +57,8 @@ pub enum Section {
     Languages,
     /// The `postgres` sink, beside `\copy`
     Postgres,
+    /// The Kafka spout, beside a bare rdkafka consumer
+    Kafka,
 }
 
 impl Section {
@@ -70,6 +73,7 @@ impl Section {
             Self::Memory => word_count::memory(bench),
             Self::StartUp => word_count::start_up(bench),
             Self::Guarantees => word_count::guarantees(bench),
+            Self::Kafka => kafka::measure(bench),
             Self::Keys => keys::measure(bench),
             Self::Batches => batches::measure(bench),
             Self::Combiner => word_count::combiner(bench),
