@@ -5,6 +5,7 @@ use std::{
     fs::File,
     io::{self, ErrorKind, IsTerminal, Write},
     os::fd::AsFd,
+    sync::Arc,
     thread,
 };
 
@@ -25,14 +26,19 @@ static WRITER: OnceCell<Writer> = OnceCell::const_new();
 
 pub fn configure(config: &mut Config<'_>) -> Option<Connector> {
     let format = OutputFormat::configure(config);
+    if format.is_array() {
+        config.problem(&["format"], "a stream has no end at which to close an array; use `jsonl`, or the `file` sink");
+    }
     Some(match config.authority {
-        Authority::User => Connector::sink(Some(format), Features::default(), Stdout { format }),
+        Authority::User => Connector::sink(Some(format), Features::default(), Stdout { format, opened: Arc::default() }),
         Authority::Tenant(_) => Connector::sink(Some(format), Features::default(), LogSink { format }),
     })
 }
 
 struct Stdout {
     format: OutputFormat,
+    /// Set once some task has written the header.
+    opened: Arc<OnceCell<()>>,
 }
 
 #[async_trait]
@@ -40,26 +46,42 @@ impl OperatorFactory for Stdout {
     async fn open(&self, task: &Task, _: Option<&[u8]>) -> Result<Box<dyn Operator>, Fault> {
         let encoder = Encoder::new(self.format, task)?.for_terminal(io::stdout().is_terminal());
         let writer = WRITER.get_or_try_init(async || spawn_writer()).await.map_err(fault)?;
-        Ok(Box::new(Printer { encoder, writer }))
+        Ok(Box::new(Printer { encoder, writer, opened: self.opened.clone() }))
     }
 }
 
 struct Printer {
     encoder: Encoder,
     writer: &'static Writer,
+    opened: Arc<OnceCell<()>>,
 }
 
-#[async_trait]
-impl Operator for Printer {
-    async fn call(&mut self, call: Call<'_>) -> Result<Effects, Fault> {
-        let (lines, effects) = self.encoder.encode(&call);
+impl Printer {
+    async fn print(&self, lines: Vec<u8>) -> Result<(), Fault> {
         if !lines.is_empty() {
             let (done, written) = oneshot::channel();
             // If the writer has gone, `done` is dropped, and the wait below says so.
             self.writer.send((lines, done)).await.ok();
             written.await.map_err(io::Error::other).flatten().map_err(fault)?;
         }
-        Ok(effects)
+        Ok(())
+    }
+
+    async fn print_header(&self) -> Result<(), Fault> {
+        self.opened.get_or_try_init(|| self.print(self.encoder.envelope().opening)).await.copied()
+    }
+}
+
+#[async_trait]
+impl Operator for Printer {
+    async fn call(&mut self, call: Call<'_>) -> Result<Effects, Fault> {
+        let (lines, effects) = self.encoder.encode(&call);
+        self.print_header().await?;
+        self.print(lines).await.map(|()| effects)
+    }
+
+    async fn flush(&mut self) -> Result<Option<Vec<u8>>, Fault> {
+        self.print_header().await.map(|()| None)
     }
 }
 

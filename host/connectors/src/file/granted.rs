@@ -46,14 +46,7 @@ impl<'g> Granted<'g> {
     pub fn open(&self) -> io::Result<File> {
         let (Some(parent), Some(name)) = (self.path.parent(), self.path.file_name()) else { return Err(not_a_file()) };
         let is_writing = self.access == Access::Write;
-        let (mut folder, mut reached) = (Dir::open_ambient_dir("/", ambient_authority())?, PathBuf::from("/"));
-        for step in parent.iter().skip(1) {
-            if is_writing && reached.starts_with(self.folder) {
-                create_folder(&folder, step)?;
-            }
-            folder = folder.open_dir_nofollow(step)?;
-            reached.push(step);
-        }
+        let folder = self.walk(parent)?;
         // Opening a device can have effects of its own.
         let existing = folder.symlink_metadata(name).ok();
         if self.path == self.folder || existing.as_ref().is_some_and(|it| !it.is_file()) {
@@ -69,6 +62,22 @@ impl<'g> Granted<'g> {
             sync(&folder)?;
         }
         Ok(file)
+    }
+
+    pub fn open_folder(&self) -> io::Result<Dir> {
+        self.walk(&self.path)
+    }
+
+    fn walk(&self, to: &Path) -> io::Result<Dir> {
+        let (mut folder, mut reached) = (Dir::open_ambient_dir("/", ambient_authority())?, PathBuf::from("/"));
+        for step in to.iter().skip(1) {
+            if self.access == Access::Write && reached.starts_with(self.folder) {
+                create_folder(&folder, step)?;
+            }
+            folder = folder.open_dir_nofollow(step)?;
+            reached.push(step);
+        }
+        Ok(folder)
     }
 }
 
@@ -117,7 +126,7 @@ fn create_folder(parent: &Dir, name: &OsStr) -> io::Result<()> {
     }
 }
 
-fn sync(folder: &Dir) -> io::Result<()> {
+pub fn sync(folder: &Dir) -> io::Result<()> {
     // The folder's own handle may be good only for finding names.
     folder.open(".")?.sync_all()
 }

@@ -8,6 +8,7 @@ use std::{
 };
 
 use arashi_model::Fault;
+use cap_std::{ambient_authority, fs::Dir};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::granted::Granted;
@@ -35,6 +36,11 @@ impl Deref for OpenFile {
 }
 
 impl Location {
+    /// Another path, with the same rights.
+    pub fn at(&self, path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), access: self.access, authority: self.authority.clone() }
+    }
+
     /// The file's real path, which is the same however it is spelt. Fails if it is not granted.
     pub fn real_path(&self) -> Result<PathBuf, String> {
         match &self.authority {
@@ -56,17 +62,33 @@ impl Location {
             let file = if self.access == Access::Write { create(&self.path) } else { File::open(&self.path) };
             return Ok(OpenFile { file: file.map_err(failed)?, _place: None });
         };
-        let place = grants.open_files.clone().try_acquire_owned().map_err(|_| {
+        let place = self.take_places(1)?;
+        let granted = Granted::find(grants, &self.path, self.access).map_err(Fault::fatal)?;
+        Ok(OpenFile { file: granted.open().map_err(failed)?, _place: place })
+    }
+
+    /// Opens it as a folder: to list it, or also to write in it, making it if need be.
+    pub fn open_folder(&self) -> io::Result<Dir> {
+        let Authority::Tenant(grants) = &self.authority else {
+            if self.access == Access::Write {
+                with_folders(&self.path, || fs::create_dir_all(&self.path))?;
+            }
+            return Dir::open_ambient_dir(&self.path, ambient_authority());
+        };
+        Granted::find(grants, &self.path, self.access).map_err(io::Error::other)?.open_folder()
+    }
+
+    /// Counts some files as open, if they are a tenant's.
+    pub fn take_places(&self, files: u32) -> Result<Option<OwnedSemaphorePermit>, Fault> {
+        let Authority::Tenant(grants) = &self.authority else { return Ok(None) };
+        grants.open_files.clone().try_acquire_many_owned(files).map(Some).map_err(|_| {
             Fault::unavailable(format!(
                 "the tenant has {MAX_OPEN_FILES} files open, which is the limit; use fewer at once"
             ))
-        })?;
-        let granted = Granted::find(grants, &self.path, self.access).map_err(Fault::fatal)?;
-        Ok(OpenFile { file: granted.open().map_err(failed)?, _place: Some(place) })
+        })
     }
 }
 
-/// Makes the file's name durable, and those of any new folders.
 fn create(path: &Path) -> io::Result<File> {
     match fs::metadata(path) {
         Ok(metadata) if metadata.is_dir() => return Err(io::Error::other("it is a folder; set `path` to a file")),
@@ -75,11 +97,16 @@ fn create(path: &Path) -> io::Result<File> {
         }
         _ => {}
     }
+    with_folders(path, || File::options().read(true).append(true).create(true).open(path))
+}
+
+/// Makes the folders above `path`, then calls `make`, and makes every new name durable.
+fn with_folders<T>(path: &Path, make: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     let new_names = path.ancestors().take_while(|name| !name.exists()).count();
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let file = File::options().read(true).append(true).create(true).open(path)?;
+    let made = make()?;
     for folder in path.ancestors().skip(1).take(new_names) {
         File::open(folder)?.sync_all()?;
     }
-    Ok(file)
+    Ok(made)
 }

@@ -4,12 +4,11 @@
 //! with the same bytes. A duplicate can be cleaned up afterwards, and someone else's data cannot.
 
 use std::{
-    fs::{Metadata, TryLockError},
+    fs::TryLockError,
     io::{self, ErrorKind, Write},
-    os::unix::fs::MetadataExt,
+    os::unix::fs::{FileExt, MetadataExt},
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, SystemTime},
 };
 
 use arashi_model::{Fault, Level, Log};
@@ -17,9 +16,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     location::{Location, OpenFile},
+    stamp::Identity,
     trail::{Mark, Trail},
 };
-use crate::position;
+use crate::{format::Envelope, position};
 
 /// What becomes of a file's contents when the sink has no stored position.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,26 +34,12 @@ struct Position {
     identity: Identity,
 }
 
-/// The device is left out, because its number can change at a reboot.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-struct Identity {
-    inode: u64,
-    /// Tells a reused inode apart, where the file system records it.
-    born: Option<Duration>,
-}
-
-impl Identity {
-    fn of(metadata: &Metadata) -> Self {
-        let born = metadata.created().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
-        Self { inode: metadata.ino(), born }
-    }
-}
-
 pub struct OutputFile {
     path: PathBuf,
     file: OpenFile,
     identity: Identity,
-    /// Covers the whole file, once it has been cut.
+    envelope: Envelope,
+    /// Covers the whole file, once it has been cut, but for its closing.
     trail: Trail,
     /// The cut waits for the first write or sync, so a topology that opens the sink and then fails to start
     /// leaves the file as it was.
@@ -62,7 +48,7 @@ pub struct OutputFile {
 }
 
 impl OutputFile {
-    pub fn open(location: &Location, mode: Mode, stored: Option<&[u8]>, log: Arc<Log>) -> Result<Self, Fault> {
+    pub fn open(location: &Location, mode: Mode, envelope: Envelope, stored: Option<&[u8]>, log: Arc<Log>) -> Result<Self, Fault> {
         let stored = stored.map(position::decode).transpose()?;
         let path = location.path.clone();
         let failed = |error| unwritable(&path, &error);
@@ -73,11 +59,11 @@ impl OutputFile {
         }
         let metadata = file.metadata().map_err(failed)?;
         let mut output =
-            Self { path, file, identity: Identity::of(&metadata), trail: Trail::default(), needs_cut: false, log };
+            Self { path, file, identity: Identity::of(&metadata), envelope, trail: Trail::default(), needs_cut: false, log };
         let keep_bytes = match stored {
             Some(position) => output.bytes_to_keep(&position, metadata.len())?,
             None if mode == Mode::Overwrite => 0,
-            None => metadata.len(),
+            None => output.bytes_to_append_to(metadata.len())?,
         };
         output.needs_cut = keep_bytes < metadata.len();
         output.trail = Trail::read(&output.file, keep_bytes).map_err(|error| output.failed(&error))?;
@@ -87,8 +73,8 @@ impl OutputFile {
     fn bytes_to_keep(&self, stored: &Position, file_bytes: u64) -> Result<u64, Fault> {
         let committed = stored.mark.bytes;
         let same_start = Trail::find(&self.file, stored.mark).map_err(|error| self.failed(&error))?.is_some();
-        if same_start && file_bytes == committed {
-            return Ok(file_bytes);
+        if same_start && (committed..=committed + self.envelope.closing.len() as u64).contains(&file_bytes) {
+            return Ok(committed);
         }
         if same_start && stored.identity == self.identity {
             self.warn(&format!("is cut back from {file_bytes} to {committed} bytes, its length at the last commit"));
@@ -105,35 +91,60 @@ impl OutputFile {
             "is not the file that had {committed} bytes at the last commit, or was truncated or changed since; \
              new rows are appended to it, and earlier ones are not written again"
         ));
-        Ok(file_bytes)
+        self.bytes_to_append_to(file_bytes)
     }
 
-    /// Appends all of `lines`, or nothing.
-    pub fn append(&mut self, mut lines: Vec<u8>) -> Result<(), Fault> {
-        self.cut()?;
-        self.notice_changes()?;
-        if self.trail.ends_mid_line() {
-            lines.insert(0, b'\n');
+    /// Rows must not go under another header, or after the end of an array.
+    fn bytes_to_append_to(&self, file_bytes: u64) -> Result<u64, Fault> {
+        let Envelope { opening, closing, .. } = &self.envelope;
+        let has = |wanted: &[u8], offset| {
+            let mut found = vec![0; wanted.len()];
+            self.file.read_exact_at(&mut found, offset).is_ok() && found == wanted
+        };
+        let keep_bytes = file_bytes.saturating_sub(closing.len() as u64);
+        if file_bytes == 0 || (has(opening, 0) && has(closing, keep_bytes)) {
+            return Ok(keep_bytes);
         }
-        if let Err(error) = (&*self.file).write_all(&lines) {
+        Err(Fault::fatal(format!(
+            "{} has another header or format than this sink writes, so rows cannot be added to it; \
+             move it away, or set `mode: overwrite`",
+            self.path.display()
+        )))
+    }
+
+    /// Appends all of `records`, or nothing.
+    pub fn append(&mut self, mut records: Vec<u8>) -> Result<(), Fault> {
+        self.notice_changes()?;
+        self.envelope.fit(&mut records, self.trail.bytes());
+        if self.envelope.has_lines && self.trail.ends_mid_line() {
+            records.insert(0, b'\n');
+        }
+        self.write(&records)?;
+        self.trail.extend(&records);
+        Ok(())
+    }
+
+    fn write(&self, bytes: &[u8]) -> Result<(), Fault> {
+        if let Err(error) = (&*self.file).write_all(bytes) {
             let path = self.path.display();
             let stuck = |undo| Fault::fatal(format!("cannot write {path}: {error}; nor undo the write: {undo}"));
             self.file.set_len(self.trail.bytes()).map_err(stuck)?;
             return Err(self.failed(&error));
         }
-        self.trail.extend(&lines);
         Ok(())
     }
 
     fn cut(&mut self) -> Result<(), Fault> {
         if self.needs_cut {
-            self.file.set_len(self.trail.bytes()).map_err(|error| self.failed(&error))?;
+            let cut = || self.file.set_len(self.trail.bytes().min(self.file.metadata()?.len()));
+            cut().map_err(|error| self.failed(&error))?;
             self.needs_cut = false;
         }
         Ok(())
     }
 
     fn notice_changes(&mut self) -> Result<(), Fault> {
+        self.cut()?;
         let metadata = self.file.metadata().map_err(|error| self.failed(&error))?;
         if metadata.nlink() == 0 {
             return Err(Fault::fatal(format!("{} was deleted while it was being written", self.path.display())));
@@ -148,6 +159,11 @@ impl OutputFile {
     /// Makes the file durable, and gives its position.
     pub fn sync(&mut self) -> Result<Vec<u8>, Fault> {
         self.cut()?;
+        if self.trail.bytes() == 0 && !self.envelope.opening.is_empty() {
+            self.append(Vec::new())?;
+        }
+        self.write(&self.envelope.closing)?;
+        self.needs_cut = !self.envelope.closing.is_empty();
         // Never tried again: after a failed sync the kernel may drop the pages, and report the next as a success.
         self.file.sync_data().map_err(|error| Fault::fatal(format!("cannot sync {}: {error}", self.path.display())))?;
         Ok(position::encode(&Position { mark: self.trail.mark(), identity: self.identity }))
@@ -162,7 +178,7 @@ impl OutputFile {
     }
 }
 
-fn unwritable(path: &Path, error: &io::Error) -> Fault {
+pub fn unwritable(path: &Path, error: &io::Error) -> Fault {
     let message = format!("cannot write {}: {error}", path.display());
     match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {

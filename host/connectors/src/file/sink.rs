@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::{
     Location, blocking,
     output::{Mode, OutputFile},
+    rolling::{Limits, RollingSink},
 };
 use crate::{
     Access, Config, Connector,
@@ -22,6 +23,12 @@ pub fn configure(config: &mut Config<'_>) -> Option<Connector> {
     let path = config.require("path", "output.jsonl").and_then(|path| config.location(&["path"], path, Access::Write));
     let format = OutputFormat::configure(config);
     let mode = config.choice("mode", &[("append", Mode::Append), ("overwrite", Mode::Overwrite)]);
+    if let Some(limits) = Limits::configure(config) {
+        if mode.is_some() {
+            config.problem(&["mode"], "`mode` does not apply to files that roll, as each one is new; remove it");
+        }
+        return Some(Connector::sink(Some(format), Features::default(), RollingSink::new(path?, format, limits)));
+    }
     let sink = FileSink { location: path?, format, mode: mode.unwrap_or(Mode::Append) };
     Some(Connector::sink(Some(format), Features { single_task: true, ..Features::default() }, sink))
 }
@@ -38,7 +45,8 @@ impl OperatorFactory for FileSink {
         let encoder = Encoder::new(self.format, task)?;
         let (location, mode, log, position) =
             (self.location.clone(), self.mode, task.log.clone(), position.map(Vec::from));
-        let file = blocking(move || OutputFile::open(&location, mode, position.as_deref(), log)).await?;
+        let envelope = encoder.envelope();
+        let file = blocking(move || OutputFile::open(&location, mode, envelope, position.as_deref(), log)).await?;
         Ok(Box::new(Writer {
             encoder,
             file: Arc::new(Mutex::new(file)),

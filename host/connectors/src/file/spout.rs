@@ -1,25 +1,25 @@
-//! The `file` spout. Each file is a partition, and the files are dealt out to the tasks.
+//! The `file` spout.
 
-use std::{collections::VecDeque, fs::File};
+use std::{fs::File, sync::Arc};
 
-use arashi_model::{Charge, Fault, Features, Level, Polled, Positions, Resume, Source, SourceFactory, Task};
+use arashi_model::{Fault, Features, Level, Positions, Source, SourceFactory, Task};
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{Location, blocking, reader::Reader};
-use crate::{
-    Access, Config, Connector,
-    format::{BLOCK_BYTES, InputFormat},
-    pipe::Pipe,
-};
+use super::{Common, Location, blocking, follow::Follow, once::Once, survey::Survey};
+use crate::{Access, Config, Connector, format::InputFormat, pipe::Pipe};
 
-/// Each is held open, with a buffer of its own.
-const MAX_FILES: usize = 256;
-const MIN_BLOCK_BYTES: usize = 32 << 10;
+const MAX_PATHS: usize = 256;
 
 pub fn configure(config: &mut Config<'_>) -> Option<Connector> {
-    let (paths, format) = (read_paths(config), InputFormat::configure(config)?);
-    Some(Connector::spout(format.fields(), Features::default(), FileSpout { paths: paths?, format }))
+    let (paths, follows) = (read_paths(config), config.flag("follow").unwrap_or(false));
+    let format = InputFormat::configure(config)?;
+    if follows && format.is_whole() {
+        config.problem(&["follow"], "`format: bytes` reads each file whole, so it cannot follow one; remove `follow`");
+    }
+    // Rotation moves a file from name to name, so one task has to see them all.
+    let features = Features { single_task: follows, ..Features::default() };
+    Some(Connector::spout(format.fields(), features, FileSpout { paths: paths?, format, follows, survey: Common::new() }))
 }
 
 fn read_paths(config: &mut Config<'_>) -> Option<Vec<Location>> {
@@ -27,8 +27,8 @@ fn read_paths(config: &mut Config<'_>) -> Option<Vec<Location>> {
         Value::Array(listed) => listed,
         one => return config.location(&["path"], one, Access::Read).map(|path| vec![path]),
     };
-    if !(1..=MAX_FILES).contains(&listed.len()) {
-        config.problem(&["path"], format!("`path` must list 1 to {MAX_FILES} files, but has {}", listed.len()));
+    if !(1..=MAX_PATHS).contains(&listed.len()) {
+        config.problem(&["path"], format!("`path` must list 1 to {MAX_PATHS} files, but has {}", listed.len()));
         return None;
     }
     let mut paths: Vec<Location> = Vec::new();
@@ -48,6 +48,8 @@ fn read_paths(config: &mut Config<'_>) -> Option<Vec<Location>> {
 struct FileSpout {
     paths: Vec<Location>,
     format: InputFormat,
+    follows: bool,
+    survey: Arc<Common<Survey>>,
 }
 
 #[async_trait]
@@ -60,52 +62,20 @@ impl SourceFactory for FileSpout {
 
 impl FileSpout {
     fn open_share(&self, task: &Task, positions: &Positions) -> Result<Box<dyn Source>, Fault> {
-        let mut readers = VecDeque::new();
-        let real_paths = self.paths.iter().map(|location| location.real_path().map_err(Fault::fatal));
-        let real_paths = real_paths.collect::<Result<Vec<_>, _>>()?;
-        for (index, location) in self.paths.iter().enumerate().skip(task.index).step_by(task.count) {
-            let (name, path) = (real_paths[index].display().to_string(), location.path.clone());
-            if real_paths[..index].contains(&real_paths[index]) {
-                return Err(Fault::fatal(format!("{name} is listed twice, once as {}; remove one", path.display())));
-            }
-            if !location.is_stream() {
-                let (stored, charge) = (positions.get(&name).map(Vec::as_slice), Charge::new(task.memory.clone()));
-                readers.push_back(Reader::open(location, name, &self.format, stored, charge)?);
-            } else if self.paths.len() > 1 {
-                return Err(Fault::fatal(format!("{name} is a pipe or a device; give it a spout of its own")));
-            } else {
-                let warning = format!("{name} is a pipe or a device, so it cannot be read again after a crash");
-                task.log.write(Level::Warn, task.index, &warning);
-                return Ok(Box::new(Pipe::spawn(name, &self.format, move || File::open(path))?));
-            }
-        }
-        Ok(Box::new(Files { readers }))
+        let Self { paths, format, .. } = self;
+        let survey = match &paths[..] {
+            [stream] if stream.is_stream() && task.index == 0 => return open_stream(stream, format, task),
+            [stream] if stream.is_stream() => Arc::default(),
+            _ if self.follows => return Ok(Box::new(Follow::open(paths, format, task, positions)?)),
+            _ => self.survey.get_or_make(|| Survey::take(paths, format, task.count, positions))?,
+        };
+        Ok(Box::new(Once::open(survey, format, task, positions)?))
     }
 }
 
-/// The files that have more to read. They take turns, so that none holds the watermark back for long.
-struct Files {
-    readers: VecDeque<Reader>,
-}
-
-#[async_trait]
-impl Source for Files {
-    fn partitions(&self) -> Vec<String> {
-        self.readers.iter().map(|reader| reader.partition().to_owned()).collect()
-    }
-
-    async fn poll(&mut self, max_rows: usize) -> Result<Polled, Fault> {
-        let mut chunks = Vec::new();
-        let block_bytes = (BLOCK_BYTES / self.readers.len().max(1)).max(MIN_BLOCK_BYTES);
-        if let Some(mut reader) = self.readers.pop_front() {
-            if reader.is_starved() {
-                reader = blocking(move || reader.fill(block_bytes).map(|()| reader)).await?;
-            }
-            chunks.extend(reader.next_chunk(max_rows)?);
-            if !reader.is_finished() {
-                self.readers.push_back(reader);
-            }
-        }
-        Ok(Polled { chunks, resume: if self.readers.is_empty() { Resume::Never } else { Resume::Now } })
-    }
+fn open_stream(location: &Location, format: &InputFormat, task: &Task) -> Result<Box<dyn Source>, Fault> {
+    let (name, path) = (location.real_path().map_err(Fault::fatal)?.display().to_string(), location.path.clone());
+    let warning = format!("{name} is a pipe or a device, so it cannot be read again after a crash");
+    task.log.write(Level::Warn, task.index, &warning);
+    Ok(Box::new(Pipe::spawn(name, format, move || File::open(path))?))
 }

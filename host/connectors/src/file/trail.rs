@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// Part of the stored format: a mark's hash covers this much at each end.
-const END_BYTES: usize = 4096;
+pub const END_BYTES: usize = 4096;
 
 /// The stored summary of a file's first `bytes`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,7 +18,19 @@ pub struct Mark {
     hash: u64,
 }
 
-#[derive(Default)]
+impl Mark {
+    pub fn of(bytes: &[u8]) -> Self {
+        let mut trail = Trail::default();
+        trail.extend(bytes);
+        trail.mark()
+    }
+
+    pub fn is_start_of(self, bytes: &[u8]) -> bool {
+        bytes.get(..self.bytes as usize).is_some_and(|start| Self::of(start) == self)
+    }
+}
+
+#[derive(Clone, Default)]
 pub struct Trail {
     bytes: u64,
     head: Vec<u8>,
@@ -53,6 +65,11 @@ impl Trail {
 
     pub fn bytes(&self) -> u64 {
         self.bytes
+    }
+
+    /// The mark of its first bytes alone.
+    pub fn start(&self) -> Mark {
+        Mark { bytes: self.head.len() as u64, hash: xxh3_64_with_seed(&self.head, xxh3_64(&self.head)) }
     }
 
     pub fn ends_mid_line(&self) -> bool {

@@ -105,8 +105,8 @@ impl Decoder {
         Ok((chunk, self.buffer.consume(pass.bytes)))
     }
 
-    /// Passes over the records that begin in the next `max_bytes`, and says how many bytes they had.
-    pub fn skim(&mut self, max_bytes: usize) -> usize {
+    /// Passes over the records that begin in the next `max_bytes`, and gives the bytes used up.
+    pub fn skim(&mut self, max_bytes: usize) -> &[u8] {
         let (Document { framer, heading }, pending, mut used) = (&mut self.document, self.buffer.pending(), 0);
         if let Layout::Table(table) = &*self.format.layout {
             framer.syntax = Syntax::Csv { delimiter: heading.delimiter(table) };
@@ -117,7 +117,7 @@ impl Decoder {
                 None => self.is_dry = true,
             }
         }
-        self.buffer.consume(used).len()
+        self.buffer.consume(used)
     }
 
     fn places(&self, numbers: Vec<u64>) -> Places {

@@ -7,7 +7,24 @@ use super::{OutputFormat, RowEncoder};
 /// A call stops at the row that takes it past this, and the engine brings the rest again.
 const MAX_WRITE_BYTES: usize = 1 << 20;
 
+/// What a file has around its records.
+pub struct Envelope {
+    pub opening: Vec<u8>,
+    pub closing: Vec<u8>,
+    pub has_lines: bool,
+}
+
+impl Envelope {
+    /// Makes what an [`Encoder`] gave fit to follow the first `offset` bytes of a file.
+    pub fn fit(&self, records: &mut Vec<u8>, offset: u64) {
+        let has_comma = !self.closing.is_empty() && !records.is_empty() && offset <= self.opening.len() as u64;
+        let opening = if offset == 0 { &self.opening[..] } else { &[] };
+        records.splice(..usize::from(has_comma), opening.iter().copied());
+    }
+}
+
 pub struct Encoder {
+    format: OutputFormat,
     inputs: Vec<RowEncoder>,
     for_terminal: bool,
 }
@@ -23,7 +40,7 @@ impl Encoder {
             )));
         }
         let inputs = task.inputs.iter().map(|input| RowEncoder::new(format, &input.fields, &[]));
-        Ok(Self { inputs: inputs.collect::<Result<_, _>>().map_err(Fault::fatal)?, for_terminal: false })
+        Ok(Self { format, inputs: inputs.collect::<Result<_, _>>().map_err(Fault::fatal)?, for_terminal: false })
     }
 
     /// A terminal would obey control characters, so it is shown them as escapes.
@@ -31,30 +48,25 @@ impl Encoder {
         Self { for_terminal, ..self }
     }
 
-    /// What comes before the first record.
-    pub fn opening(&self) -> Vec<u8> {
-        let mut out = Vec::new();
-        self.inputs.first().inspect(|input| input.begin(&mut out));
-        self.shown(out)
-    }
-
-    /// What comes after the last record.
-    pub fn closing(&self) -> Vec<u8> {
-        let mut out = Vec::new();
-        self.inputs.first().inspect(|input| input.end(&mut out));
-        out
+    pub fn envelope(&self) -> Envelope {
+        let (mut opening, mut closing) = (Vec::new(), Vec::new());
+        if let Some(input) = self.inputs.first() {
+            input.begin(&mut opening);
+            input.end(&mut closing);
+        }
+        Envelope { opening: self.shown(opening), closing, has_lines: self.format.has_lines() }
     }
 
     /// The bytes to write, and the call's effects once they are written. In an array, each record follows a comma.
     pub fn encode(&self, call: &Call<'_>) -> (Vec<u8>, Effects) {
-        self.encode_from(call, 0, |_| {})
+        self.encode_each(call, |_| {})
     }
 
-    /// Passes over the rows before `first_row`, and tells `on_row` the length so far after each of the others.
-    pub fn encode_from(&self, call: &Call<'_>, first_row: usize, mut on_row: impl FnMut(usize)) -> (Vec<u8>, Effects) {
+    /// Also tells `on_row` the length so far after each row.
+    pub fn encode_each(&self, call: &Call<'_>, mut on_row: impl FnMut(usize)) -> (Vec<u8>, Effects) {
         let mut out = Vec::new();
         let Event::Deliver { tuples, .. } = call.event else { return (out, Effects::consumed(call.items())) };
-        let mut effects = Effects::consumed(first_row.min(tuples.batch.rows));
+        let mut effects = Effects::default();
         while effects.consumed < tuples.batch.rows && out.len() < MAX_WRITE_BYTES {
             let row = effects.consumed;
             effects.consumed += 1;

@@ -25,7 +25,7 @@ use self::{csv::Table, framing::Syntax, json::Shape};
 pub use self::{
     decode::Decoder,
     document::Rejected,
-    encode::Encoder,
+    encode::{Encoder, Envelope},
     fields::Declared,
     framing::Progress,
     output::{OutputFormat, RowEncoder},

@@ -56,6 +56,10 @@ impl OutputFormat {
         self.name == Name::Json
     }
 
+    pub(super) fn has_lines(self) -> bool {
+        matches!(self.name, Name::Lines | Name::Jsonl | Name::Csv)
+    }
+
     pub(super) fn is_table(self) -> bool {
         self.name == Name::Csv
     }
@@ -188,7 +192,7 @@ impl RowEncoder {
             Name::Jsonl => self.object(batch, row, out),
             Name::Csv => self.cells(batch, row, out),
         }
-        out.extend(matches!(self.format.name, Name::Lines | Name::Jsonl | Name::Csv).then_some(b'\n'));
+        out.extend(self.format.has_lines().then_some(b'\n'));
         Ok(())
     }
 
