@@ -4,6 +4,7 @@ mod batches;
 mod concurrency;
 mod deploys;
 mod kafka;
+mod jsonl;
 mod keys;
 mod languages;
 mod postgres;
@@ -55,6 +56,8 @@ pub enum Section {
     Concurrency,
     /// Splitting words in Rust, Python and JavaScript, and a second start of each
     Languages,
+    /// JSON Lines into typed columns, beside serde_json into a struct
+    Jsonl,
     /// The `postgres` sink, beside `\copy`
     Postgres,
     /// The Kafka spout, beside a bare rdkafka consumer
@@ -83,6 +86,7 @@ impl Section {
             Self::Idle => tenants::idle(bench),
             Self::Deploy => deploys::first_output(bench),
             Self::Upgrade => deploys::upgrade(bench),
+            Self::Jsonl => jsonl::measure(bench),
             Self::Postgres => postgres::measure(bench),
             Self::Watch => watch::measure(bench),
             Self::Languages => languages::measure(bench),
