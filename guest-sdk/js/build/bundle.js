@@ -1,5 +1,6 @@
 // Bundles a plugin's sources, its dependencies and the SDK into one module.
 
+import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { join, relative, resolve, sep } from "node:path";
@@ -28,14 +29,15 @@ export async function bundle(folder, load) {
     bundle: true,
     format: "esm",
     platform: "browser",
+    conditions: ["worker", "module"],
+    define: { "process.env.NODE_ENV": '"production"' },
     target: "es2024",
-    supported: { "regexp-unicode-property-escapes": false },
     external: ["arashi:plugin/*"],
     sourcemap: "external",
     sourcesContent: false,
     metafile: true,
     logLevel: "silent",
-    plugins: [{ name: "arashi", setup: resolveSdk }],
+    plugins: [{ name: "arashi", setup: addHooks }],
   };
   const built = await esbuild.build(options).catch(async (/** @type {any} */ error) => {
     if (!error.errors) throw error;
@@ -54,16 +56,24 @@ export async function bundle(folder, load) {
 }
 
 /**
- * The engine has no Unicode tables, so `\p{L}` must list its characters. esbuild has turned each such literal into a call.
+ * The engine lacks the tables behind `\p{L}`, so a literal that has such a class must list its characters.
  * @param {string} code
  * @param {(name: string) => any} load
  */
 function spellOutProperties(code, load) {
-  return code.replace(/new RegExp\(("(?:[^"\\\n]|\\["\\]|\\u[\dA-F]{4})*"), "(\w+)"\)/g, (call, quoted, flags) => {
-    const pattern = JSON.parse(quoted);
-    if (!/\\[pP]\{/.test(pattern) || !flags.includes("u")) return call;
-    return `/${load("regexpu-core")(pattern, flags, { unicodePropertyEscapes: "transform" })}/${flags}`;
-  });
+  const PROPERTY = /\\[pP]\{/;
+  if (!PROPERTY.test(code)) return code;
+  let [spelled, copied] = ["", 0];
+  /** @param {{ start: number, end: number, value?: { pattern?: string, flags: string } }} token */
+  function onToken({ start, end, value }) {
+    if (!value?.pattern || !PROPERTY.test(value.pattern) || !/[uv]/.test(value.flags)) return;
+    const options = { unicodePropertyEscapes: "transform", unicodeSetsFlag: "transform" };
+    const pattern = load("regexpu-core")(value.pattern, value.flags, options);
+    spelled += `${code.slice(copied, start)}/${pattern}/${value.flags.replace("v", "u")}`;
+    copied = end;
+  }
+  load("acorn").parse(code, { ecmaVersion: "latest", sourceType: "module", onToken });
+  return spelled + code.slice(copied);
 }
 
 /** @param {string} folder */
@@ -104,9 +114,17 @@ function glue(entry) {
 }
 
 /** @param {any} build */
-function resolveSdk(build) {
+function addHooks(build) {
   // The name is never looked for in node_modules: a package of that name on a registry is somebody else's.
   build.onResolve({ filter: /^arashi$/ }, () => ({ path: join(SDK, "src/index.js") }));
+
+  // esbuild would change the strings of such a file without a word.
+  build.onLoad({ filter: /\.([cm]?[jt]sx?|json|txt)$/ }, (/** @type {{ path: string }} */ { path }) => {
+    if (path.includes(`${sep}node_modules${sep}`)) return undefined;
+    const bytes = readFileSync(path);
+    if (isUtf8(bytes) && !bytes.subarray(0, 2).includes(0)) return undefined;
+    return { errors: [{ text: `${path} is not in UTF-8; save it in that encoding` }] };
+  });
 }
 
 /**
@@ -115,6 +133,8 @@ function resolveSdk(build) {
  */
 function reword(message) {
   const name = /^Could not resolve "([^./].*)"$/.exec(message.text)?.[1];
+  // A place in the glue would only mislead.
+  if (message.location?.file === "<stdin>") return { ...message, location: null, pluginName: "" };
   if (name === undefined) return message;
   const dependency = /.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(message.location?.file ?? "")?.[1];
   const who = dependency ? `the package \`${dependency}\`` : "this file";

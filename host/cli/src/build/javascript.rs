@@ -19,7 +19,7 @@ pub const RECIPE: &str = "1";
 const SOURCES: [&str; 6] = ["js", "mjs", "cjs", "ts", "mts", "cts"];
 const REMEDY: &str =
     "install Node.js 20.19, 22.12 or a later version, with npm, from nodejs.org or your system's packages";
-/// No package gets to run code of its own on the author's machine.
+/// Packages are only bundled, so their install scripts have nothing to do.
 const NPM_OPTIONS: [&str; 4] = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"];
 
 #[derive(Deserialize)]
@@ -98,6 +98,12 @@ fn install_dependencies(job: &mut Job) -> Result<()> {
     let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
     let manifest: Manifest = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .with_context(|| format!("cannot read {}", path.display()))?;
+    let from_registry = |source: &Value| !source.as_str().is_some_and(|source| source.starts_with("file:"));
+    ensure!(
+        !manifest.dependencies.get("arashi").is_some_and(from_registry),
+        "{} depends on a package `arashi`, which is not this SDK; remove it, since the build supplies that import",
+        path.display()
+    );
     if manifest.dependencies.is_empty() {
         return Ok(());
     }
