@@ -5,7 +5,7 @@ mod read;
 mod uncommitted;
 mod unheard;
 
-use std::{collections::VecDeque, convert::Infallible, sync::Arc};
+use std::{collections::VecDeque, convert::Infallible, sync::Arc, time::Duration};
 
 use arashi_model::{Fault, FaultKind, Guarantee, Positions, Source, SourceFactory, Verdict};
 use tokio::time::Instant;
@@ -23,6 +23,9 @@ use crate::{
 const VERDICTS_PER_CALL: usize = 1024;
 const MAX_WAITING_VERDICTS: usize = 200_000;
 const VERDICT_BYTES: usize = 128;
+
+/// A spout that is held up is woken this often, since its lag goes on growing.
+const LAG_REFRESH: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Readiness {
@@ -74,7 +77,12 @@ impl Spout {
     pub async fn run(mut self) -> Result<Infallible, Outcome> {
         let mut source = None;
         loop {
-            let next = self.step(&mut source).await?;
+            let next = match self.step(&mut source).await? {
+                Next::Wait(until) if source.as_ref().is_some_and(|source| source.lag().is_some()) => {
+                    Next::Wait(earliest([until, Some(Instant::now() + LAG_REFRESH)]))
+                }
+                next => next,
+            };
             match &mut source {
                 Some(source) if self.readiness == Readiness::WhenReady && !matches!(next, Next::Step) => {
                     tokio::select! {
