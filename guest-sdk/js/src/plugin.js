@@ -41,8 +41,10 @@ export function implement(module, imports) {
   }
 
   /** @type {(name: string, task: Task, positions?: Position[]) => Promise<any>} */
-  const open = (name, { config, subscribers, ...task }, positions) =>
+  const open = (name, { config, subscribers, ...given }, positions) =>
     answer(async () => {
+      // Out of the bindings' realm, whose arrays and objects are not the author's.
+      const task = JSON.parse(JSON.stringify(given));
       const { methods, wiring, drive } = start(name, config);
       for (const outlet of wiring.outlets) outlet.connect(subscribers);
       await settled(methods.open?.(task));

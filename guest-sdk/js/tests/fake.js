@@ -1,7 +1,11 @@
 // A host for the SDK under Node. It makes and reads columns by the WIT's words, with none of the SDK's code.
 
+import { runInNewContext } from "node:vm";
+
 import { implement } from "../src/plugin.js";
 
+/** The real bindings make their arrays in another realm. */
+const ForeignBytes = runInNewContext("Uint8Array");
 const VARYING = ["text", "bytes", "json"];
 
 export function column(type, values) {
@@ -31,7 +35,8 @@ export function valuesOf(type, { validity, offsets, data }, rows) {
 
 export function batch(fields, rows) {
   const valuesIn = (n) => rows.map((row) => row[n]);
-  return { rows: rows.length, columns: fields.map(({ type }, n) => column(type, valuesIn(n))) };
+  const columns = fields.map(({ type }, n) => column(type, valuesIn(n)));
+  return { rows: rows.length, columns: columns.map((it) => ({ ...it, data: new ForeignBytes(it.data) })) };
 }
 
 export function rowsOf(fields, { rows, columns }) {

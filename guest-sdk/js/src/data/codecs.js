@@ -68,7 +68,8 @@ export const CODECS = {
   bytes: {
     toCell: (value, owner) =>
       value instanceof Uint8Array ? new Uint8Array(value) : refuse(owner, "a Uint8Array", value),
-    fromCell: (cell) => cell.slice(),
+    // The bindings have a realm of their own, so a `slice` would fail the author's `instanceof Uint8Array`.
+    fromCell: (cell) => new Uint8Array(cell),
     decode: ({ offsets, data }, rows) =>
       Array.from({ length: rows }, (_, row) => data.subarray(offsets[row], offsets[row + 1])),
     encode: joinBytes,

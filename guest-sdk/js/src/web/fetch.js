@@ -47,7 +47,7 @@ export function fetch(url, options = {}) {
       return new Response(imports.send(request));
     } catch (thrown) {
       const failure = /** @type {{ payload?: wit.Failure }} */ (thrown).payload;
-      throw failure ? new ERRORS[failure.kind](failure.message) : thrown;
+      throw failure ? new ERRORS[failure.kind](failure.message) : new TypeError(String(thrown));
     }
   });
 }
@@ -143,7 +143,7 @@ class Response {
     this.status = status;
     this.ok = status >= 200 && status < 300;
     this.headers = new Headers(headers.map(({ name, value }) => /** @type {[string, string]} */ ([name, value])));
-    this.#body = body;
+    this.#body = new Uint8Array(body);
   }
 
   async bytes() {
