@@ -57,6 +57,7 @@ impl Service {
     pub fn with_tls(files: &Certificates, handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let chain = vec![CertificateDer::from_pem_file(&files.certificate).unwrap()];
         let key = PrivateKeyDer::from_pem_file(&files.key).unwrap();
+        #[expect(deprecated, reason = "there is only one provider in the build")]
         let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap();
         Self::listen(0, Some(Arc::new(config)), Arc::new(handler))
     }
