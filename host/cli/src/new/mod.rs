@@ -103,6 +103,10 @@ fn write_sdk(project: &Path, language: Language) -> io::Result<()> {
     let (sdk, new) = (project.join(SDK_FOLDER), aside.path().join("new"));
     carried::write(&new, &carried::sdk(language))?;
     fs::write(new.join("topology.schema.json"), format!("{:#}\n", arashi_plan::schema()))?;
+    if language == Language::Rust {
+        // It is a member of the project's workspace, so `cargo fmt` would rewrite it.
+        fs::write(new.join("rustfmt.toml"), "disable_all_formatting = true\n")?;
+    }
     if sdk.exists() {
         fs::rename(&sdk, aside.path().join("old"))?;
     }

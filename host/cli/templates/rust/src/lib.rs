@@ -43,7 +43,10 @@ impl Bolt for Split {
 
     fn new(setup: &mut Setup) -> Result<Self> {
         let SplitConfig { min_length } = setup.config()?;
-        Ok(Self { min_length: min_length.unwrap_or(1), words: setup.stream("default") })
+        Ok(Self {
+            min_length: min_length.unwrap_or(1),
+            words: setup.stream("default"),
+        })
     }
 
     fn execute(&mut self, input: Line, _: &Context) -> Result {
@@ -66,13 +69,19 @@ impl Bolt for Count {
     type Input<'a> = Word<'a>;
 
     fn new(setup: &mut Setup) -> Result<Self> {
-        Ok(Self { total: setup.value("total"), counts: setup.stream("default") })
+        Ok(Self {
+            total: setup.value("total"),
+            counts: setup.stream("default"),
+        })
     }
 
     fn execute(&mut self, input: Word, _: &Context) -> Result {
         let count = self.total.get().unwrap_or(0) + 1;
         self.total.set(count);
-        self.counts.emit(Counted { word: input.word, count });
+        self.counts.emit(Counted {
+            word: input.word,
+            count,
+        });
         Ok(())
     }
 }
@@ -85,9 +94,17 @@ mod tests {
 
     #[test]
     fn short_words_are_left_out() -> Result {
-        let mut split = Host::new().task().config(json!({ "min-length": 3 })).bolt::<Split>()?;
-        split.send(Line { line: "A gust of Wind" })?;
-        assert_eq!(split.take("default").column::<&str>("word"), ["gust", "wind"]);
+        let mut split = Host::new()
+            .task()
+            .config(json!({ "min-length": 3 }))
+            .bolt::<Split>()?;
+        split.send(Line {
+            line: "A gust of Wind",
+        })?;
+        assert_eq!(
+            split.take("default").column::<&str>("word"),
+            ["gust", "wind"]
+        );
         Ok(())
     }
 
