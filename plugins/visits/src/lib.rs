@@ -72,7 +72,7 @@ impl Bolt for Parse {
         self.visits.emit(Visit {
             id: Uuid::new_v4().to_string(),
             at: Timestamp::from_micros(at.as_microsecond()),
-            local: at.to_zoned(self.zone.clone()).strftime("%a %H:%M").to_string(),
+            local: at.to_zoned_datetime(self.zone.clone()).strftime("%a %H:%M").to_string(),
             days_ago: now.duration_since(at).as_hours() / 24,
             team: self.owners.get(path).map(String::as_str),
             request: Json(

@@ -176,9 +176,6 @@ pub fn a_bad_config_is_refused_by_its_key(sdk: Sdk) {
         }
         let report = settings(sdk, &config).exits(2);
         // The report quotes the file too, so only its messages count.
-        let messages = report.stdout.clone() + &report.stderr;
-        let messages: Vec<_> =
-            messages.split("\"message\":").skip(1).filter_map(|rest| rest.split("\",").next()).collect();
-        assert!(messages.iter().any(|message| message.contains(key)), "`{key}` is not named{report}");
+        assert!(report.logged("error: ").concat().contains(key), "`{key}` is not named{report}");
     }
 }
