@@ -14,4 +14,4 @@ pipelines:
 queries:
   counts:
     timeout: 1m
-    steps: [{ state-scan: { state: counts } }]
+    steps: [{ state-scan: { state: counts } }, { project: [word, count] }]

@@ -30,9 +30,9 @@ spouts:
 bolts:
   same: {{ use: it/identity, inputs: {{ from: in }} }}
 pipelines:
-  tally: {{ from: same, steps: [{{ group-by: line }}, {{ persistent-aggregate: {{ state: seen, use: count }} }}] }}
+  tally: {{ from: same, steps: [{{ group-by: line }}, {{ persistent-aggregate: {{ state: seen, use: count, as: count }} }}] }}
 queries:
-  seen: {{ steps: [{{ state-scan: {{ state: seen }} }}] }}
+  seen: {{ steps: [{{ state-scan: {{ state: seen }} }}, {{ project: [line, count] }}] }}
 "
     );
     let dir = Scratch::new();
