@@ -126,6 +126,10 @@ impl Topology {
         run.taps[node].open(stream.map(|stream| find("stream", stream, streams)).transpose()?, rows_per_second)
     }
 
+    pub fn outcome_so_far(&self) -> Option<Outcome> {
+        self.ending.borrow().outcome.clone()
+    }
+
     /// Waits until it has ended and all its tasks are gone.
     pub async fn outcome(&self) -> Outcome {
         let mut ending = self.ending.clone();

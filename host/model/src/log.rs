@@ -59,7 +59,21 @@ pub trait LogOutlet: Send + Sync {
     fn write(&self, level: Level, component: &str, task: usize, message: &str);
 }
 
-/// With no outlet, lines go to `tracing`, with the fields `component` and `task`.
+/// Passes lines to `tracing`, with the fields `component` and `task`.
+pub struct Tracing;
+
+impl LogOutlet for Tracing {
+    fn write(&self, level: Level, component: &str, task: usize, message: &str) {
+        match level {
+            Level::Debug => tracing::debug!(component, task, "{message}"),
+            Level::Info => tracing::info!(component, task, "{message}"),
+            Level::Warn => tracing::warn!(component, task, "{message}"),
+            Level::Error => tracing::error!(component, task, "{message}"),
+        }
+    }
+}
+
+/// With no outlet, lines go to [`Tracing`].
 pub struct Log {
     outlet: Option<Arc<dyn LogOutlet>>,
     component: String,
@@ -90,16 +104,7 @@ impl Log {
     }
 
     fn emit(&self, level: Level, task: usize, message: &str) {
-        let component = self.component.as_str();
-        if let Some(outlet) = &self.outlet {
-            return outlet.write(level, component, task, message);
-        }
-        match level {
-            Level::Debug => tracing::debug!(component, task, "{message}"),
-            Level::Info => tracing::info!(component, task, "{message}"),
-            Level::Warn => tracing::warn!(component, task, "{message}"),
-            Level::Error => tracing::error!(component, task, "{message}"),
-        }
+        self.outlet.as_deref().unwrap_or(&Tracing).write(level, &self.component, task, message);
     }
 
     /// How many lines have been left out so far.

@@ -9,7 +9,7 @@ use arashi_plan::Plan;
 use arashi_state::{DataDir, KvStore, MemoryBackend};
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use crate::{Deployment, Plugins, assemble, query::Queries};
+use crate::{Deployment, Plugins, assemble, logs::TopologyLog, metrics::Monitor, query::Queries, timestamp};
 
 /// Plugins run only on its threads, so whatever runs on the caller's never waits behind one.
 pub struct Server {
@@ -56,11 +56,24 @@ impl Server {
             None => Arc::new(KvStore::new(Arc::new(MemoryBackend::default()))),
         };
         let shares = self.shares(Arc::default());
-        let environment = Environment { dead_letters, ..self.environment(store.clone(), &shares) };
+        let log = Arc::<TopologyLog>::default();
+        let environment =
+            Environment { dead_letters, logs: Some(log.clone()), ..self.environment(store.clone(), &shares) };
         let queries = Queries::new(&plan, plugins, &environment, &shares.queries)?;
         let graph = assemble::graph(&plan.graph, plugins)?;
         let topology = self.start(graph.clone(), environment.clone())?;
-        Ok(Deployment { topology, queries, graph: Arc::new(graph), environment, store, earlier: Arc::default() })
+        let monitor = Arc::new(Monitor::new(environment.memory.clone()));
+        Ok(Deployment {
+            topology,
+            queries,
+            graph: Arc::new(graph),
+            environment,
+            store,
+            earlier: Arc::default(),
+            began: timestamp::now(),
+            log,
+            monitor,
+        })
     }
 
     pub(crate) fn runtime(&self) -> &Handle {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs::File, io, sync::Arc};
 
-use arashi_model::{Fault, Level};
+use arashi_model::{Fault, Level, LogOutlet};
 use arashi_state::{Export, KvStore};
 use axum::http::StatusCode;
 
@@ -61,7 +61,7 @@ impl Backup {
                 self.add(&mut writer, tenant, topology, &mut components).await.map_err(|error| {
                     let message = format!("`{}` of `{}` cannot be backed up: {error}", topology.name(), tenant.name());
                     // All that the client learns is that its connection was cut.
-                    self.app.logs.outlet(tenant, topology.name()).write(Level::Error, SERVER, 0, &message);
+                    topology.log.write(Level::Error, SERVER, 0, &message);
                     ApiError::new(error.status(), message)
                 })?;
             }

@@ -1,4 +1,4 @@
-//! One deployment's queries, `http` spouts and status. With no token, they are for this machine's own programs only.
+//! One deployment's queries, spouts and inspection. With no token, they are for this machine's own programs only.
 //!
 //! Binding to loopback keeps other machines out, but not the pages in a browser on this one. They can
 //! send to loopback, or point their own host name at it; a browser's headers give away both.
@@ -22,15 +22,27 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use tokio::sync::watch;
+use tokio::{sync::watch, time::timeout};
 
-use super::{drpc::Question, ingest::ingest, listener::Closing, refusal};
-use crate::{ApiError, Deployment, api::Receipt};
+use super::{drpc::Question, ingest::ingest, listener::Closing, refusal, v1};
+use crate::{ApiError, Deployment, api::Receipt, inspect::Subject, metrics::HISTORY_INTERVAL};
 
 #[derive(Clone)]
-struct Site {
-    deployment: watch::Receiver<Deployment>,
-    closing: Closing,
+pub(super) struct Site {
+    pub deployment: watch::Receiver<Deployment>,
+    pub closing: Closing,
+}
+
+impl Site {
+    pub fn subject(&self) -> Subject {
+        Subject::Own(self.deployment.clone())
+    }
+
+    async fn keep_history(mut self) {
+        while timeout(HISTORY_INTERVAL, self.closing.begun()).await.is_err() {
+            self.subject().monitor().record(self.subject().sample());
+        }
+    }
 }
 
 /// An address that only this machine can reach.
@@ -72,10 +84,13 @@ fn loopback(host: &str) -> Option<IpAddr> {
 }
 
 pub(super) fn routes(deployment: watch::Receiver<Deployment>, closing: Closing) -> Router {
-    let no_route = "the routes are POST /drpc/NAME, GET /drpc/NAME/ARGS, POST /spouts/NAME and GET /status";
+    let no_route = "the routes are POST /drpc/NAME, GET /drpc/NAME/ARGS, POST /spouts/NAME, GET /status, GET /metrics, \
+                    and those of /v1 that read a topology";
     let by_url = get(async |State(site), question| ask(site, question, None).await);
     let by_either = by_url.clone().post(async |State(site), question, body| ask(site, question, Some(body)).await);
-    Router::new()
+    let site = Site { deployment, closing };
+    tokio::spawn(site.clone().keep_history());
+    v1::own::routes()
         .route("/status", get(async |State(site): State<Site>| Json(site.deployment.borrow().status())))
         .route("/drpc/{name}", by_either.clone())
         .route("/drpc/{name}/", by_either)
@@ -84,7 +99,7 @@ pub(super) fn routes(deployment: watch::Receiver<Deployment>, closing: Closing) 
         .method_not_allowed_fallback(async move || ApiError::new(StatusCode::METHOD_NOT_ALLOWED, no_route))
         .fallback(async move || ApiError::not_found(no_route))
         .layer(middleware::from_fn(guard))
-        .with_state(Site { deployment, closing })
+        .with_state(site)
 }
 
 async fn ask(mut site: Site, question: Question, body: Option<Body>) -> Result<Response, ApiError> {
@@ -108,7 +123,7 @@ async fn post_records(
 }
 
 async fn guard(request: Request, next: Next) -> Response {
-    let as_storm = !request.uri().path().starts_with("/spouts/");
+    let as_storm = !["/spouts/", "/v1/"].iter().any(|own| request.uri().path().starts_with(own));
     let response = match check(request.headers()) {
         Ok(()) => next.run(request).await,
         Err(reason) => ApiError::forbidden(reason).into_response(),

@@ -7,7 +7,7 @@ use arashi_model::{Fault, Store};
 use arashi_state::KvStore;
 use tokio::{runtime::Handle, task::spawn_blocking};
 
-use super::{Readers, redact::redact_json};
+use super::{Readers, Subject};
 use crate::{
     ApiError, App,
     api::{
@@ -21,6 +21,19 @@ use crate::{
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 1000;
 
+pub async fn list(subject: &Subject, range: DeadLetterRange) -> Result<DeadLetterPage, ApiError> {
+    let (store, owner) = (subject.store().await?, subject.clone());
+    let read = move || {
+        let letters = stored::list(&*store, range.after, range.limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT))?;
+        let last = letters.last().map(|letter| letter.number);
+        let has_more = last.is_some() && !stored::list(&*store, last, 1)?.is_empty();
+        let letters = letters.into_iter().map(|letter| shown(&owner, letter)).collect();
+        Ok(DeadLetterPage { letters, next: last.filter(|_| has_more) })
+    };
+    subject.read(read).await
+}
+
+/// Those of a tenant's topology, to be changed.
 pub struct DeadLetters<'a> {
     readers: &'a Readers,
     tenant: &'a Arc<Tenant>,
@@ -30,18 +43,6 @@ pub struct DeadLetters<'a> {
 impl<'a> DeadLetters<'a> {
     pub fn of(app: &'a App, tenant: &'a Arc<Tenant>, topology: &str) -> Result<Self, ApiError> {
         Ok(Self { readers: &app.readers, tenant, topology: app.topologies.get(tenant, topology)? })
-    }
-
-    pub async fn list(&self, range: DeadLetterRange) -> Result<DeadLetterPage, ApiError> {
-        let (store, tenant) = (self.topology.store().await?, self.tenant.clone());
-        let read = move || {
-            let letters = stored::list(&*store, range.after, range.limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT))?;
-            let last = letters.last().map(|letter| letter.number);
-            let has_more = last.is_some() && !stored::list(&*store, last, 1)?.is_empty();
-            let letters = letters.into_iter().map(|letter| shown(&tenant, letter)).collect();
-            Ok(DeadLetterPage { letters, next: last.filter(|_| has_more) })
-        };
-        self.readers.read(self.tenant, read).await
     }
 
     pub async fn replay(&self, choice: DeadLetterChoice) -> Result<DeadLettersReplayed, ApiError> {
@@ -96,20 +97,20 @@ fn first_after(store: &dyn Store, after: Option<u64>) -> Result<Option<u64>, Api
     Ok(stored::list(store, after, 1)?.first().map(|letter| letter.number))
 }
 
-fn shown(tenant: &Tenant, StoredLetter { number, letter, can_replay }: StoredLetter) -> DeadLetterInfo {
+fn shown(subject: &Subject, StoredLetter { number, letter, can_replay }: StoredLetter) -> DeadLetterInfo {
     DeadLetterInfo {
         number,
         at: letter.at,
         component: letter.component,
         task: letter.task,
-        reason: tenant.redact(&letter.reason),
+        reason: subject.redact(&letter.reason),
         attempts: letter.attempts,
-        values: redact_json(tenant, letter.values.get()),
+        values: subject.redact_json(letter.values.get()),
         from: letter.from.map(|from| DeadLetterSender { component: from.component, stream: from.stream }),
         origin: letter.origin.map(|origin| DeadLetterOrigin {
             component: origin.component,
-            partition: tenant.redact(&origin.partition),
-            place: origin.place.map(|place| tenant.redact(&place)),
+            partition: subject.redact(&origin.partition),
+            place: origin.place.map(|place| subject.redact(&place)),
         }),
         can_replay,
     }

@@ -2,12 +2,6 @@
 
 use serde_json::{Value, value::RawValue};
 
-use crate::tenants::Tenant;
-
-pub fn redact_json(tenant: &Tenant, json: &str) -> Box<RawValue> {
-    masked(json, &|text| tenant.redact(text))
-}
-
 pub fn masked(json: &str, redact: &impl Fn(&str) -> String) -> Box<RawValue> {
     let redacted = redact(json);
     // A secret that was quoted before it went into the JSON is escaped twice, and shows only once that is read.

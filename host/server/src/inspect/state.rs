@@ -10,11 +10,10 @@ use arashi_model::{
 };
 use arashi_state::{KvStore, StoredState};
 
-use super::{Feed, Readers, key, redact::redact_json};
+use super::{Feed, Subject, key};
 use crate::{
     ApiError,
     api::{StateInfo, StateList, StateRow},
-    tenants::Tenant,
 };
 
 const PAGE_ROWS: u64 = 512;
@@ -30,7 +29,7 @@ pub enum Selection {
 
 /// The rows of one state. All of its methods but `send` block.
 pub struct Rows {
-    tenant: Arc<Tenant>,
+    subject: Subject,
     committed: Arc<dyn Committed>,
     state: StoredState,
     /// What is still to be read.
@@ -62,13 +61,13 @@ pub fn list(store: &KvStore) -> Result<StateList, ApiError> {
 
 impl Rows {
     /// Reads the first page, so that a refusal comes before any of the answer.
-    pub fn open(tenant: Arc<Tenant>, store: &KvStore, name: &str, selection: Selection) -> Result<Self, ApiError> {
+    pub fn open(subject: Subject, store: &KvStore, name: &str, selection: Selection) -> Result<Self, ApiError> {
         let state = find(store.contents()?.states, name)?;
         let rest = match &selection {
             Selection::All(limit) => (*limit > 0).then_some(Rest::Scan { cursor: None, left: *limit }),
             Selection::Under(typed) => Some(under(&state, typed)?),
         };
-        let rows = Self { tenant, committed: store.committed()?, state, rest, page: Vec::new() }.turn_page()?;
+        let rows = Self { subject, committed: store.committed()?, state, rest, page: Vec::new() }.turn_page()?;
         match selection {
             Selection::Under(typed) if rows.page.is_empty() => {
                 let typed = shorten(typed.join(", "), 200);
@@ -78,14 +77,14 @@ impl Rows {
         }
     }
 
-    pub async fn send(mut self, readers: &Readers, feed: &Feed) -> Result<(), ApiError> {
-        let tenant = self.tenant.clone();
+    pub async fn send(mut self, feed: &Feed) -> Result<(), ApiError> {
+        let subject = self.subject.clone();
         loop {
             feed.send_lines(std::mem::take(&mut self.page)).await?;
             if self.rest.is_none() {
                 return Ok(());
             }
-            self = readers.read(&tenant, move || self.turn_page()).await?;
+            self = subject.read(move || self.turn_page()).await?;
         }
     }
 
@@ -130,7 +129,7 @@ impl Rows {
         let shown = |value: Value<'_>| {
             let mut written = Vec::new();
             json::write_value(&mut written, value);
-            redact_json(&self.tenant, &String::from_utf8_lossy(&written))
+            self.subject.redact_json(&String::from_utf8_lossy(&written))
         };
         let fields = |key: &[u8], types: &[Type]| -> Vec<_> {
             decode(&one_key(key), types).columns.iter().map(|field| shown(field.value(0))).collect()

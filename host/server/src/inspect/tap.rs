@@ -1,17 +1,15 @@
 //! A live sample of a stream, which moves on to each new run of its topology.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use arashi_model::FaultKind;
 use tokio::{sync::mpsc::Receiver, time::sleep};
 
-use super::{Feed, redact::redact_json};
+use super::{Feed, Subject};
 use crate::{
     ApiError,
     api::{Phase, TapFilter, TapRow},
     files::blocking,
-    tenants::Tenant,
-    topologies::Topology,
 };
 
 const DEFAULT_RATE: u32 = 10;
@@ -20,20 +18,19 @@ const MAX_RATE: u32 = 1000;
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 
 pub struct Tap {
-    tenant: Arc<Tenant>,
-    topology: Arc<Topology>,
+    subject: Subject,
     filter: TapFilter,
     rows: Option<Receiver<String>>,
 }
 
 impl Tap {
-    pub fn open(tenant: Arc<Tenant>, topology: Arc<Topology>, filter: TapFilter) -> Result<Self, ApiError> {
+    pub fn open(subject: Subject, filter: TapFilter) -> Result<Self, ApiError> {
         if filter.rate.is_some_and(|rate| !(1..=MAX_RATE).contains(&rate)) {
             return Err(ApiError::bad_request(format!("the rate must be from 1 to {MAX_RATE} rows a second")));
         }
-        let mut tap = Self { tenant, topology, filter, rows: None };
+        let mut tap = Self { subject, filter, rows: None };
         tap.rows = tap.attach()?;
-        match tap.phase() {
+        match tap.subject.phase() {
             Phase::Starting | Phase::Active | Phase::Draining => Ok(tap),
             phase => Err(tap.stopped(phase)),
         }
@@ -43,8 +40,8 @@ impl Tap {
         for _ in 0..self.filter.limit.unwrap_or(u64::MAX) {
             let Some(line) = self.next().await? else { break };
             let row: TapRow = serde_json::from_str(&line).map_err(anyhow::Error::from)?;
-            let tenant = self.tenant.clone();
-            let row = blocking(move || Ok(TapRow { values: redact_json(&tenant, row.values.get()), ..row })).await?;
+            let subject = self.subject.clone();
+            let row = blocking(move || Ok(TapRow { values: subject.redact_json(row.values.get()), ..row })).await?;
             feed.send_lines(vec![row]).await?;
         }
         Ok(())
@@ -58,7 +55,7 @@ impl Tap {
             {
                 return Ok(Some(line));
             }
-            match self.phase() {
+            match self.subject.phase() {
                 Phase::Finished => return Ok(None),
                 phase @ (Phase::Halted | Phase::Killed | Phase::Deleted) => return Err(self.stopped(phase)),
                 Phase::Starting | Phase::Active | Phase::Draining | Phase::Inactive => sleep(LOOK_EVERY).await,
@@ -69,7 +66,7 @@ impl Tap {
 
     /// None between runs.
     fn attach(&self) -> Result<Option<Receiver<String>>, ApiError> {
-        let Some(engine) = self.topology.engine() else { return Ok(None) };
+        let Some(engine) = self.subject.engine() else { return Ok(None) };
         let TapFilter { component, stream, rate, .. } = &self.filter;
         match engine.tap(component, stream.as_deref(), rate.unwrap_or(DEFAULT_RATE)) {
             Ok(rows) => Ok(Some(rows)),
@@ -79,11 +76,10 @@ impl Tap {
         }
     }
 
-    fn phase(&self) -> Phase {
-        self.topology.status().summary.status
-    }
-
     fn stopped(&self, phase: Phase) -> ApiError {
-        ApiError::conflict(format!("the topology `{}` is {phase}, so it emits nothing", self.topology.name()))
+        ApiError::conflict(format!(
+            "the topology `{}` is {phase}, so it emits nothing",
+            self.subject.status().summary.name
+        ))
     }
 }

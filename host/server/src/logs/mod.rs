@@ -4,13 +4,14 @@ mod ring;
 
 use std::{collections::HashMap, sync::Arc, time::SystemTime};
 
-use arashi_model::{Level, LogOutlet, MAX_LOG_LINE_BYTES, shorten};
+use arashi_model::{Level, LogOutlet, MAX_LOG_LINE_BYTES, Tracing, shorten};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use self::ring::{Line, Ring};
 use crate::{
     api::{LogFilter, LogLevel, LogLine},
+    mask_secrets,
     tenants::Tenant,
     timestamp,
 };
@@ -23,8 +24,10 @@ pub struct Logs {
     by_name: Mutex<HashMap<(String, String), Arc<TopologyLog>>>,
 }
 
-struct TopologyLog {
-    tenant: Arc<Tenant>,
+#[derive(Default)]
+pub struct TopologyLog {
+    /// With none it is the user's own, and its lines go to the process's log as well.
+    tenant: Option<Arc<Tenant>>,
     ring: watch::Sender<Ring>,
 }
 
@@ -37,10 +40,6 @@ pub struct LogReader {
 }
 
 impl Logs {
-    pub fn outlet(&self, tenant: &Arc<Tenant>, topology: &str) -> Arc<dyn LogOutlet> {
-        self.log(tenant, topology)
-    }
-
     /// Its readers get the lines that are left, and then end.
     pub fn forget(&self, tenant: &Tenant, topology: &str) {
         if let Some(log) = self.by_name.lock().remove(&(tenant.name().to_owned(), topology.to_owned())) {
@@ -48,35 +47,44 @@ impl Logs {
         }
     }
 
-    /// The latest lines that pass the filter, and a reader of those that follow them.
-    pub fn read(&self, tenant: &Arc<Tenant>, topology: &str, filter: LogFilter) -> (Vec<LogLine>, LogReader) {
-        let mut reader = LogReader { ring: self.log(tenant, topology).ring.subscribe(), filter, next: 0 };
-        let (_, mut lines) = reader.catch_up();
-        lines.drain(..lines.len().saturating_sub(reader.filter.limit.unwrap_or(usize::MAX)));
-        (lines, reader)
-    }
-
-    fn log(&self, tenant: &Arc<Tenant>, topology: &str) -> Arc<TopologyLog> {
-        let new = || Arc::new(TopologyLog { tenant: tenant.clone(), ring: watch::Sender::default() });
+    pub fn outlet(&self, tenant: &Arc<Tenant>, topology: &str) -> Arc<TopologyLog> {
+        let new = || Arc::new(TopologyLog { tenant: Some(tenant.clone()), ring: watch::Sender::default() });
         let mut by_name = self.by_name.lock();
         let log = by_name.entry((tenant.name().to_owned(), topology.to_owned())).or_insert_with(new);
         // A tenant inherits nothing from a deleted one of its name.
-        if !Arc::ptr_eq(&log.tenant, tenant) {
+        if !log.tenant.as_ref().is_some_and(|own| Arc::ptr_eq(own, tenant)) {
             *log = new();
         }
         log.clone()
     }
 }
 
+impl TopologyLog {
+    /// The latest lines that pass the filter, and a reader of those that follow them.
+    pub fn read(&self, filter: LogFilter) -> (Vec<LogLine>, LogReader) {
+        let mut reader = LogReader { ring: self.ring.subscribe(), filter, next: 0 };
+        let (_, mut lines) = reader.catch_up();
+        lines.drain(..lines.len().saturating_sub(reader.filter.limit.unwrap_or(usize::MAX)));
+        (lines, reader)
+    }
+}
+
 impl LogOutlet for TopologyLog {
     fn write(&self, level: Level, component: &str, task: usize, message: &str) {
+        let message = match &self.tenant {
+            Some(tenant) => tenant.redact(message),
+            None => {
+                Tracing.write(level, component, task, message);
+                mask_secrets(message)
+            }
+        };
         let level = match level {
             Level::Debug => LogLevel::Debug,
             Level::Info => LogLevel::Info,
             Level::Warn => LogLevel::Warn,
             Level::Error => LogLevel::Error,
         };
-        let message = shorten(self.tenant.redact(message), MAX_LOG_LINE_BYTES).into();
+        let message = shorten(message, MAX_LOG_LINE_BYTES).into();
         let line = Line { time: SystemTime::now(), level, component: component.into(), task, message };
         self.ring.send_modify(|ring| ring.push(line));
     }

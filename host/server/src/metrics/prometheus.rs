@@ -15,6 +15,7 @@ use super::Sample;
 use crate::{
     ApiError,
     api::{Phase, TenantInfo},
+    inspect::Subject,
 };
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -34,6 +35,13 @@ pub struct Scraped {
     pub name: String,
     pub phase: Phase,
     pub sample: Sample,
+}
+
+impl Scraped {
+    pub fn of(tenant: &str, subject: &Subject) -> Self {
+        let summary = subject.status().summary;
+        Self { tenant: tenant.to_owned(), name: summary.name, phase: summary.status, sample: subject.sample() }
+    }
 }
 
 type Labels<'a> = Vec<(&'static str, &'a str)>;

@@ -51,12 +51,16 @@ impl Queries {
         queries.collect::<Result<_, _>>().map(Self)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|query| query.name())
+    }
+
     pub fn readings(&self) -> Vec<QueryReading> {
         self.0.iter().map(|query| query.meter.read(&query.name)).collect()
     }
 
     pub fn get(&self, name: &str) -> Result<&Arc<Query>, QueryError> {
-        let unknown = || QueryError::unknown(name, self.0.iter().map(|query| query.name()));
+        let unknown = || QueryError::unknown(name, self.names());
         self.0.iter().find(|query| query.name() == name).ok_or_else(unknown)
     }
 }

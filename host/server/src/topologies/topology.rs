@@ -23,6 +23,7 @@ use crate::{
     ApiError, Query, QueryError,
     api::{Phase, RevisionSummary, TopologyStatus, TopologySummary},
     files::blocking,
+    logs::TopologyLog,
     metrics::{Monitor, Sample},
     query::Queries,
 };
@@ -31,11 +32,11 @@ use crate::{
 const QUERY_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Topology {
-    pub monitor: Monitor,
+    pub monitor: Arc<Monitor>,
+    pub log: Arc<TopologyLog>,
     pub(super) name: String,
     pub(super) home: Arc<Home>,
     pub(super) folder: Folder,
-    pub(super) log: Arc<dyn LogOutlet>,
     pub(super) view: watch::Sender<View>,
     /// How many changes are waiting that cut short any drain or start before them.
     pub(super) urgent: watch::Sender<usize>,
@@ -84,7 +85,7 @@ impl Topology {
             Held { graph: None, running: None, runs: 0, store: None, revision_files, record_memory, is_gone: false };
         let passing = (record.status == Standing::Active).then_some(Phase::Starting);
         Self {
-            monitor: Monitor::new(tenant.memory.clone()),
+            monitor: Arc::new(Monitor::new(tenant.memory.clone())),
             folder: Folder::new(tenant, &name),
             log: home.commons.logs.outlet(tenant, &name),
             view: watch::Sender::new(View { is_loading: record.is_alive(), passing, record, ..View::default() }),

@@ -3,11 +3,11 @@
 use axum::extract::State;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{Caller, Json, Path, Query, role};
+use super::{Caller, Json, Path, Query, Viewer, role};
 use crate::{
     ApiError, App,
     api::{DeadLetterChoice, DeadLetterPage, DeadLetterRange, DeadLettersPurged, DeadLettersReplayed},
-    inspect::DeadLetters,
+    inspect::dead_letters::{self, DeadLetters},
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -21,13 +21,11 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 #[utoipa::path(get, path = "/v1/topologies/{topology}/dead-letters", tag = "inspecting",
     security(("token" = ["read"])), params(("topology" = String, Path), DeadLetterRange),
     responses((status = 200, description = "A page of them", body = DeadLetterPage)))]
-async fn list_dead_letters(
-    caller: Caller<role::Read>,
-    State(app): State<App>,
-    Path(topology): Path<String>,
+pub(super) async fn list_dead_letters(
+    viewer: Viewer,
     Query(range): Query<DeadLetterRange>,
 ) -> Result<Json<DeadLetterPage>, ApiError> {
-    DeadLetters::of(&app, &caller.tenant, &topology)?.list(range).await.map(Json)
+    dead_letters::list(&viewer.subject, range).await.map(Json)
 }
 
 /// Gives dead letters to the component that failed them, once more.

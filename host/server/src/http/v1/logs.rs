@@ -1,9 +1,9 @@
 //! Watching a topology: its log, and a sample of a stream.
 
-use axum::{extract::State, response::Response};
+use axum::response::Response;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{Caller, Path, Query, long_answer::LongAnswer, role};
+use super::{Query, Viewer};
 use crate::{
     ApiError, App,
     api::{LogFilter, LogLine, TapFilter, TapRow},
@@ -19,15 +19,9 @@ pub(super) fn routes() -> OpenApiRouter<App> {
     params(("topology" = String, Path), LogFilter),
     responses((status = 200, description = "One on each line, oldest first", body = LogLine,
         content_type = "application/jsonl")))]
-async fn read_log(
-    caller: Caller<role::Read>,
-    State(app): State<App>,
-    Path(topology): Path<String>,
-    Query(filter): Query<LogFilter>,
-) -> Result<Response, ApiError> {
-    app.topologies.get(&caller.tenant, &topology)?;
-    let (answer, follows) = (LongAnswer::new(&caller)?, filter.follow.unwrap_or(false));
-    let (lines, mut reader) = app.logs.read(&caller.tenant, &topology, filter);
+pub(super) async fn read_log(viewer: Viewer, Query(filter): Query<LogFilter>) -> Result<Response, ApiError> {
+    let (answer, follows) = (viewer.long_answer()?, filter.follow.unwrap_or(false));
+    let (lines, mut reader) = viewer.subject.log().read(filter);
     Ok(answer.json_lines(|feed| async move {
         feed.send_lines(lines).await?;
         while follows && let Some(lines) = reader.next().await {
@@ -41,13 +35,7 @@ async fn read_log(
 #[utoipa::path(get, path = "/v1/topologies/{topology}/tap", tag = "inspecting", security(("token" = ["read"])),
     params(("topology" = String, Path), TapFilter),
     responses((status = 200, description = "One on each line", body = TapRow, content_type = "application/jsonl")))]
-async fn tap_stream(
-    caller: Caller<role::Read>,
-    State(app): State<App>,
-    Path(topology): Path<String>,
-    Query(filter): Query<TapFilter>,
-) -> Result<Response, ApiError> {
-    let (topology, answer) = (app.topologies.get(&caller.tenant, &topology)?, LongAnswer::new(&caller)?);
-    let tap = Tap::open(caller.tenant.clone(), topology, filter)?;
+pub(super) async fn tap_stream(viewer: Viewer, Query(filter): Query<TapFilter>) -> Result<Response, ApiError> {
+    let (answer, tap) = (viewer.long_answer()?, Tap::open(viewer.subject, filter)?);
     Ok(answer.json_lines(|feed| async move { tap.send(&feed).await }))
 }

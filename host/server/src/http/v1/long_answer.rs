@@ -2,26 +2,32 @@
 
 use std::{io, sync::Arc};
 
+use arashi_model::MemoryBudget;
 use axum::{
     body::Body,
     http::header::{CACHE_CONTROL, CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
-use futures_util::stream;
+use futures_util::{FutureExt, future::BoxFuture, stream};
 use tokio::task::{JoinError, JoinSet};
 
-use super::{Caller, caller::Streaming};
-use crate::{ApiError, inspect::Feed, tenants::Tenant};
+use super::Caller;
+use crate::{ApiError, http::listener::Closing, inspect::Feed};
 
-/// One of a tenant's places for streams.
 pub(super) struct LongAnswer {
-    tenant: Arc<Tenant>,
-    streaming: Streaming,
+    memory: Arc<MemoryBudget>,
+    cut_short: BoxFuture<'static, ()>,
 }
 
 impl LongAnswer {
+    /// Takes one of a tenant's places for streams.
     pub fn new<R>(caller: &Caller<R>) -> Result<Self, ApiError> {
-        Ok(Self { tenant: caller.tenant.clone(), streaming: caller.stream()? })
+        let streaming = caller.stream()?;
+        Ok(Self { memory: caller.tenant.memory.clone(), cut_short: async move { streaming.ended().await }.boxed() })
+    }
+
+    pub fn until(mut closing: Closing, memory: Arc<MemoryBudget>) -> Self {
+        Self { memory, cut_short: async move { closing.begun().await }.boxed() }
     }
 
     /// If it fails midway, its last line is an error's body.
@@ -54,15 +60,15 @@ impl LongAnswer {
     where
         F: Future<Output = Result<(), ApiError>> + Send + 'static,
     {
-        let Self { tenant, streaming } = self;
-        let (feed, chunks) = Feed::new(tenant.memory.clone());
+        let Self { memory, cut_short } = self;
+        let (feed, chunks) = Feed::new(memory);
         let making = make(feed);
         // Dropping the set, with the body, stops the task.
         let mut maker = JoinSet::new();
         maker.spawn(async move {
             tokio::select! {
                 biased;
-                () = streaming.ended() => Err(ApiError::unavailable("the token was revoked, or the server is stopping")),
+                () = cut_short => Err(ApiError::unavailable("the token was revoked, or the server is stopping")),
                 made = making => made,
             }
         });

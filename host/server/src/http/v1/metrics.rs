@@ -11,14 +11,14 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{Caller, Json, Path, Query, role};
+use super::{Caller, Json, Query, Viewer, role};
 use crate::{
     ApiError, App,
-    api::{History, Overview, Role, TENANT_HEADER, TopologyMetrics, TopologyOverview},
+    api::{History, Overview, Role, TENANT_HEADER, TopologyMetrics},
     files::blocking,
     http::body::Holding,
+    inspect::Subject,
     metrics::prometheus::{self, Scrape, Scraped},
-    topologies::Topology,
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -32,7 +32,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct Focus {
+pub(super) struct Focus {
     /// One of the topology's components.
     component: Option<String>,
 }
@@ -49,38 +49,24 @@ struct Only {
 #[utoipa::path(get, path = "/v1/overview", tag = "metrics", security(("token" = ["read"])),
     responses((status = 200, description = "By name", body = Overview)))]
 async fn overview(caller: Caller<role::Read>, State(app): State<App>) -> Result<Json<Overview>, ApiError> {
-    let glance = |topology: &Topology| {
-        let (activity, bottleneck) = topology.monitor.glance(topology.sample());
-        TopologyOverview { summary: topology.status().summary, activity, bottleneck }
-    };
-    let all = app.topologies.all(&caller.tenant);
-    blocking(move || Ok(Json(Overview { topologies: all.iter().map(|it| glance(it)).collect() }))).await
+    let all = app.topologies.all(&caller.tenant).into_iter();
+    let all = all.map(move |topology| Subject::served(&app, &caller.tenant, topology).overview());
+    blocking(move || Ok(Json(Overview { topologies: all.collect() }))).await
 }
 
 /// A topology's graph, with its rates, totals and latencies. With `component`, that one's tasks too.
 #[utoipa::path(get, path = "/v1/topologies/{topology}/metrics", tag = "metrics", security(("token" = ["read"])),
     params(("topology" = String, Path), Focus),
     responses((status = 200, description = "Of the last few seconds", body = TopologyMetrics)))]
-async fn show_metrics(
-    caller: Caller<role::Read>,
-    State(app): State<App>,
-    Path(name): Path<String>,
-    Query(focus): Query<Focus>,
-) -> Result<Json<TopologyMetrics>, ApiError> {
-    let topology = app.topologies.get(&caller.tenant, &name)?;
-    Ok(Json(topology.monitor.report(topology.sample(), focus.component.as_deref())))
+pub(super) async fn show_metrics(viewer: Viewer, Query(focus): Query<Focus>) -> Json<TopologyMetrics> {
+    Json(viewer.subject.monitor().report(viewer.subject.sample(), focus.component.as_deref()))
 }
 
 /// The last hour of a topology, or of one of its components.
 #[utoipa::path(get, path = "/v1/topologies/{topology}/history", tag = "metrics", security(("token" = ["read"])),
     params(("topology" = String, Path), Focus), responses((status = 200, description = "Its points", body = History)))]
-async fn show_history(
-    caller: Caller<role::Read>,
-    State(app): State<App>,
-    Path(name): Path<String>,
-    Query(focus): Query<Focus>,
-) -> Result<Json<History>, ApiError> {
-    Ok(Json(app.topologies.get(&caller.tenant, &name)?.monitor.history(focus.component.as_deref())))
+pub(super) async fn show_history(viewer: Viewer, Query(focus): Query<Focus>) -> Json<History> {
+    Json(viewer.subject.monitor().history(focus.component.as_deref()))
 }
 
 /// The tenant's metrics, in Prometheus's text format. The server's admin gets every tenant's, unless it names one.
@@ -99,13 +85,8 @@ async fn scrape(
         let (_turn, mut scrape) = (turn, Scrape::default());
         for tenant in tenants {
             let all = app.topologies.all(&tenant);
-            let wanted = all.iter().filter(|it| only.topology.as_ref().is_none_or(|name| name == it.name()));
-            scrape.topologies.extend(wanted.map(|topology| Scraped {
-                tenant: tenant.name().to_owned(),
-                name: topology.name().to_owned(),
-                phase: topology.status().summary.status,
-                sample: topology.sample(),
-            }));
+            let wanted = all.into_iter().filter(|it| only.topology.as_ref().is_none_or(|name| name == it.name()));
+            scrape.topologies.extend(wanted.map(|it| Scraped::of(tenant.name(), &Subject::served(&app, &tenant, it))));
             scrape.tenants.push(app.describe_tenant(&tenant));
         }
         scrape.into_text()

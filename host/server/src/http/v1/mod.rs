@@ -13,12 +13,14 @@ mod health;
 mod logs;
 mod long_answer;
 mod metrics;
+pub(super) mod own;
 mod secrets;
 mod spouts;
 mod state;
 mod tenants;
 mod tokens;
 mod topologies;
+mod viewer;
 
 use axum::{Router, extract::Request, http::StatusCode, middleware, middleware::Next, response::Response};
 use utoipa_axum::router::OpenApiRouter;
@@ -26,6 +28,7 @@ use utoipa_axum::router::OpenApiRouter;
 use self::{
     caller::{Caller, role},
     extract::{Json, JsonUpTo, Path, Query},
+    viewer::Viewer,
 };
 use super::refusal;
 use crate::{ApiError, App};

@@ -4,7 +4,7 @@ use arashi_plan::MAX_FILE_BYTES;
 use axum::extract::State;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{Caller, Json, JsonUpTo, Path, role};
+use super::{Caller, Json, JsonUpTo, Path, Viewer, role};
 use crate::{
     ApiError, App,
     api::{
@@ -51,12 +51,8 @@ async fn deploy(
 /// A topology's status, why it waits or has halted, and its counts.
 #[utoipa::path(get, path = "/v1/topologies/{topology}", tag = "topologies", security(("token" = ["read"])),
     params(("topology" = String, Path)), responses((status = 200, description = "Its status", body = TopologyStatus)))]
-async fn show_topology(
-    caller: Caller<role::Read>,
-    State(app): State<App>,
-    Path(name): Path<String>,
-) -> Answer<TopologyStatus> {
-    Ok(Json(app.topologies.get(&caller.tenant, &name)?.status()))
+pub(super) async fn show_topology(viewer: Viewer) -> Json<TopologyStatus> {
+    Json(viewer.subject.status())
 }
 
 /// The revisions that a topology can be rolled back to.
