@@ -5,6 +5,7 @@ mod endurance;
 mod kafka_in;
 mod kafka_logins;
 mod kafka_out;
+mod lag;
 mod nats_in;
 mod nats_logins;
 mod nats_out;
@@ -12,7 +13,7 @@ mod outages;
 
 use std::{fs, ops::Range, path::Path};
 
-use arashi_tests::{Invocation, Running, Scratch, Value, json};
+use arashi_tests::{Invocation, Scratch, Value, json};
 
 /// A topology of one spout, `in`, and one sink, `out`. JSON is YAML.
 fn pipe(spout: (&str, Value), sink: (&str, Value)) -> Value {
@@ -39,13 +40,6 @@ fn numbers(range: Range<u32>) -> Vec<String> {
 
 fn pem(path: &Path) -> String {
     fs::read_to_string(path).unwrap()
-}
-
-/// Whether the spout's lag is what it has not yet emitted of so many records.
-fn shows_lag(running: &Running, records: u64) -> bool {
-    let (left, metrics) = (records - running.status().count("in", "emitted"), running.get("/metrics").body);
-    let lag = metrics.lines().find(|line| !line.starts_with('#') && line.contains("lag_records"));
-    lag.and_then(|line| line.rsplit(' ').next()?.parse().ok()) == Some(left as f64)
 }
 
 /// Every number below `count` is there once.

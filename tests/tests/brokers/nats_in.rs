@@ -6,7 +6,7 @@ use async_nats::{
     jetstream::stream::{Config, RetentionPolicy},
 };
 
-use crate::{numbers, pipe, run, shows_lag, with};
+use crate::{numbers, pipe, run, with};
 
 fn start() -> (Nats, Scratch) {
     let nats = Nats::start();
@@ -120,7 +120,6 @@ fn retention_that_overtakes_a_slow_spout_halts_it() {
     let gate = dir.pipe("gate");
     let running = run(&dir, &topology).listen().in_shell(r#"exec "$@" > >(read -r _ <gate; cat >/dev/null)"#).spawn();
     running.wait_for_count("in", "emitted", 1);
-    running.wait_until("the lag", || shows_lag(&running, 400));
     purge_before(&nats, 390);
     std::io::Write::write_all(&mut &gate, b"\n").unwrap();
     running.wait().exits(1).says(&["to 389 were removed"]);

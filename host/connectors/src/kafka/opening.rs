@@ -107,7 +107,9 @@ impl Spout {
             .set("fetch.wait.max.ms", "250")
             .set("fetch.max.bytes", &fetch_bytes)
             .set("max.partition.fetch.bytes", &fetch_bytes)
-            .set("message.max.bytes", &fetch_bytes);
+            .set("message.max.bytes", &fetch_bytes)
+            // The first batch of an answer comes whole, however large it is.
+            .set("receive.message.max.bytes", (8 * half).min(i32::MAX as usize).to_string());
         settings
     }
 }

@@ -15,6 +15,7 @@ use rdkafka::{
 };
 
 use super::{
+    Detached,
     client::{self, PATIENCE, Producer, Reports},
     cluster::Cluster,
     mark::Mark,
@@ -30,7 +31,7 @@ const REFUSALS: [Code; 4] =
     [Code::MessageSizeTooLarge, Code::MessageBatchTooLarge, Code::InvalidRecord, Code::InvalidTimestamp];
 
 pub struct Session {
-    producer: Producer,
+    producer: Detached<Producer>,
     topic: String,
     /// Where the mark is kept, if it has transactions.
     group: Option<ConsumerGroupMetadata>,
@@ -44,7 +45,7 @@ pub enum Sent {
 
 impl Session {
     pub fn plain(cluster: &Cluster, settings: &ClientConfig, topic: &str) -> Result<Self, Fault> {
-        Ok(Self { producer: client::producer(cluster, settings)?, topic: topic.to_owned(), group: None })
+        Ok(Self { producer: Detached::new(client::producer(cluster, settings)?), topic: topic.to_owned(), group: None })
     }
 
     /// Shuts out any earlier producer of this `id` and settles its last transaction, so the mark that it reads is final.
@@ -54,7 +55,7 @@ impl Session {
         topic: &str,
         id: &str,
     ) -> Result<(Self, Option<Mark>), Fault> {
-        let consumer = client::consumer(cluster, consuming.set("group.id", id))?;
+        let consumer = Detached::new(client::consumer(cluster, consuming.set("group.id", id))?);
         let mut session = Self::plain(cluster, producing.set("transactional.id", id), topic)?;
         survey::meet(&consumer, topic)?;
         session.producer.init_transactions(PATIENCE).map_err(|error| session.explain("begin transactions", &error))?;
@@ -67,6 +68,12 @@ impl Session {
         let mark = Mark::from_list(&stored.map_err(unread)?)?;
         session.group = Some(consumer.group_metadata().ok_or_else(|| Fault::fatal("the client has no group"))?);
         Ok((session, mark))
+    }
+
+    /// Whether it has kept in touch with the cluster while it was idle. This does not block.
+    pub fn is_in_touch(&self) -> bool {
+        self.hear_all();
+        self.producer.context().check().is_ok()
     }
 
     /// After a fault the outcome is unknown, and only a new session can tell it.
@@ -87,8 +94,6 @@ impl Session {
 
     fn produce(&self, messages: &[Message], bytes: &[u8]) -> Result<Sent, Fault> {
         let (watch, doing) = (self.producer.context(), format!("write to `{}`", self.topic));
-        // What went wrong while it was idle may be over.
-        self.hear_all();
         *watch.reports.lock() = Reports::default();
         let (mut queued, mut unqueued) = (0, None);
         for message in messages {

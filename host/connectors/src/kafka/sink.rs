@@ -94,7 +94,8 @@ impl OperatorFactory for Factory {
         let (sink, packer) = (self.0.clone(), Packer::new(&self.0.envelope, task)?);
         let (mut charge, mut settings) = (Charge::new(task.memory.clone()), sink.cluster.settings(task));
         charge.try_set(CLIENT_BYTES)?;
-        off_thread(move || survey::meet(&client::consumer(&sink.cluster, &mut settings)?, &sink.topic)).await?;
+        off_thread(move || survey::meet(&Detached::new(client::consumer(&sink.cluster, &mut settings)?), &sink.topic))
+            .await?;
         self.0.cluster.acquaintance.make();
         let (sink, task, series, mark) = (self.0.clone(), task.clone(), String::new(), Mark::default());
         Ok(Box::new(Writer { sink, task, packer, series, mark, session: None, _charge: charge }))
@@ -108,7 +109,7 @@ struct Writer {
     /// A task delivers one series after another: those that it has taken over, and then its own.
     series: String,
     mark: Mark,
-    session: Option<Detached<Session>>,
+    session: Option<Arc<Session>>,
     _charge: Charge,
 }
 
@@ -119,7 +120,7 @@ impl Operator for Writer {
         if self.series != series {
             (self.series, self.mark, self.session) = (series.to_owned(), Mark::default(), None);
         }
-        let session = match self.session.take() {
+        let session = match self.session.take().filter(|session| session.is_in_touch()) {
             Some(session) => session,
             None => self.connect(call.has_stable_numbers, first).await?,
         };
@@ -136,7 +137,7 @@ impl Operator for Writer {
         let mut sent = Sent::All;
         if !messages.is_empty() {
             let (session, mark) =
-                (session.share(), Mark { next: first + effects.consumed as u64, ..self.mark.clone() });
+                (session.clone(), Mark { next: first + effects.consumed as u64, ..self.mark.clone() });
             sent = off_thread(move || (session.send(&messages, &bytes, &mark), charge).0).await?;
         }
         self.session = Some(session);
@@ -153,16 +154,16 @@ impl Operator for Writer {
 }
 
 impl Writer {
-    async fn connect(&mut self, has_stable_numbers: bool, first: u64) -> Result<Detached<Session>, Fault> {
+    async fn connect(&mut self, has_stable_numbers: bool, first: u64) -> Result<Arc<Session>, Fault> {
         let (sink, producing) = (self.sink.clone(), self.sink.producing(&self.task));
         if !has_stable_numbers {
-            return off_thread(move || Session::plain(&sink.cluster, &producing, &sink.topic).map(Detached::new)).await;
+            return off_thread(move || Session::plain(&sink.cluster, &producing, &sink.topic).map(Arc::new)).await;
         }
         let id = format!("{}.{}", sink.prefix, self.series.replace('/', "."));
         let settings = (sink.cluster.settings(&self.task), producing);
         let opened = off_thread(move || {
             let (session, mark) = Session::transactional(&sink.cluster, settings, &sink.topic, &id)?;
-            Ok((Detached::new(session), mark))
+            Ok((Arc::new(session), mark))
         });
         let (session, stored) = opened.await?;
         if stored.is_none() && first > self.mark.refused.len() as u64 {

@@ -1,6 +1,14 @@
 //! Pulls a stream's messages in order, through a consumer that the server keeps only while it is used.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{
+    collections::VecDeque,
+    convert::Infallible,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use arashi_model::{Fault, Reject};
 use async_nats::jetstream::{
@@ -35,7 +43,6 @@ pub struct Stretch {
     pub messages: VecDeque<Pulled>,
     /// The sequence that follows it.
     pub next: u64,
-    pub lag: u64,
 }
 
 pub struct Pump {
@@ -48,6 +55,9 @@ pub struct Pump {
     pub next: u64,
     /// Unless it follows, the first sequence that it leaves.
     pub end: u64,
+    /// How many messages it has passed on, and how many it knows of, those included.
+    pub sent: u64,
+    pub known: Arc<AtomicU64>,
 }
 
 type Outlet = mpsc::Sender<Result<Stretch, Fault>>;
@@ -60,7 +70,9 @@ impl Pump {
                 Ok(consumer) => consumer,
                 Err(fault) => return drop(outlet.send(Err(fault)).await),
             };
+            let counting = count_messages(&consumer, self.sent, self.known.clone());
             let drained = tokio::select! {
+                never = counting => match never {},
                 drained = self.drain(&consumer, &outlet) => drained,
                 () = outlet.closed() => Ok(()),
             };
@@ -129,7 +141,7 @@ impl Pump {
             let loss = self.skip_lost(&state, u64::MAX)?;
             self.next = self.next.max(passed.min(state.last_sequence + 1).min(self.end));
             let has_gone_back = loss.is_some();
-            outlet.send(Ok(Stretch { loss, next: self.next, lag: info.num_pending, ..Stretch::default() })).await.ok();
+            outlet.send(Ok(Stretch { loss, next: self.next, ..Stretch::default() })).await.ok();
             if has_gone_back {
                 return Ok(());
             }
@@ -147,7 +159,6 @@ impl Pump {
         };
         let state = self.state().await?;
         let mut rest = stretch.messages.split_off(after_gap);
-        let lag = stretch.lag;
         if !stretch.messages.is_empty() {
             self.send(stretch, outlet).await;
         }
@@ -156,7 +167,7 @@ impl Pump {
             let loss = if first.sequence > self.next { self.skip_lost(&state, first.sequence)? } else { None };
             let unbroken = rest.iter().zip(first.sequence..).take_while(|(it, next)| it.sequence == *next).count();
             let count = if first.sequence < state.first_sequence { unbroken } else { rest.len() };
-            self.send(Stretch { loss, messages: rest.drain(..count).collect(), next: 0, lag }, outlet).await;
+            self.send(Stretch { loss, messages: rest.drain(..count).collect(), next: 0 }, outlet).await;
         }
         Ok(())
     }
@@ -164,6 +175,7 @@ impl Pump {
     async fn send(&mut self, mut stretch: Stretch, outlet: &Outlet) {
         self.next = stretch.messages.back().map_or(self.next, |last| (last.sequence + 1).min(self.end));
         stretch.messages.retain(|it| it.sequence < self.end);
+        self.sent += stretch.messages.len() as u64;
         outlet.send(Ok(Stretch { next: self.next, ..stretch })).await.ok();
     }
 
@@ -191,6 +203,17 @@ impl Pump {
     }
 }
 
+/// It goes on while the spout is held up, which is when its lag matters.
+async fn count_messages(consumer: &PullConsumer, earlier: u64, known: Arc<AtomicU64>) -> Infallible {
+    loop {
+        if let Ok(info) = consumer.get_info().await {
+            let of_consumer = info.delivered.consumer_sequence.saturating_add(info.num_pending);
+            known.store(earlier.saturating_add(of_consumer), Relaxed);
+        }
+        tokio::time::sleep(PULL_WAIT).await;
+    }
+}
+
 /// With `None`, the consumer is of no more use.
 fn take(item: Result<jetstream::Message, async_nats::Error>, received: &mut u64, stretch: &mut Stretch) -> Option<()> {
     let message = match item {
@@ -203,7 +226,7 @@ fn take(item: Result<jetstream::Message, async_nats::Error>, received: &mut u64,
     };
     let info = message.info().ok().filter(|info| info.consumer_sequence == *received + 1)?;
     let (sequence, micros) = (info.stream_sequence, (info.published.unix_timestamp_nanos() / 1000) as i64);
-    (*received, stretch.lag) = (*received + 1, info.pending);
+    *received += 1;
     stretch.messages.push_back(Pulled { message: message.message, sequence: sequence.min(i64::MAX as u64), micros });
     Some(())
 }

@@ -160,10 +160,14 @@ fn read_login(config: &mut Config<'_>) -> Option<Login> {
         [Some(user), Some(password), None, None, None] => return Some(Login::Password(user, password)),
         [None, None, Some(token), None, None] => return Some(Login::Token(token)),
         [None, None, None, Some(seed), None] => return Some(Login::Nkey(seed.trim().to_owned())),
-        [None, None, None, None, Some(text)] => match ConnectOptions::with_credentials(&text) {
-            Ok(_) => return Some(Login::Credentials(text)),
-            Err(_) => config.problem(&["credentials"], BAD_CREDENTIALS),
-        },
+        [None, None, None, None, Some(text)] => {
+            // The crate wants a last line break, which a secret has lost.
+            let text = text.lines().flat_map(|line| [line.trim(), "\n"]).collect::<String>();
+            if ConnectOptions::with_credentials(&text).is_ok() {
+                return Some(Login::Credentials(text));
+            }
+            config.problem(&["credentials"], BAD_CREDENTIALS);
+        }
         _ => config.problem(&[], "give one login: `user` with `password`, or `token`, or `nkey`, or `credentials`"),
     }
     None

@@ -1,6 +1,9 @@
 //! The `nats` spout. A stream is one partition, whose position is the sequence to read next.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use arashi_model::{Charge, Fault, Features, Lag, Polled, Positions, Resume, Source, SourceFactory, Task};
 use async_nats::jetstream::{
@@ -81,7 +84,19 @@ impl SourceFactory for Spout {
         prefetch.try_set(pull_bytes.saturating_mul(PULLS_HELD))?;
         let (subjects, reading) = (self.subjects.clone(), self.reading);
         let end = if reading.follows { u64::MAX } else { state.last_sequence + 1 };
-        let mut pump = Pump { connection, stream, name: name.clone(), subjects, reading, pull_bytes, next: 0, end };
+        let known = Arc::<AtomicU64>::default();
+        let mut pump = Pump {
+            sent: 0,
+            known: known.clone(),
+            connection,
+            stream,
+            name: name.clone(),
+            subjects,
+            reading,
+            pull_bytes,
+            next: 0,
+            end,
+        };
         pump.next = match positions.get(&name) {
             Some(stored) => position::decode::<Position>(stored)?.next,
             None => first_sequence(&pump, &state).await?,
@@ -91,7 +106,7 @@ impl SourceFactory for Spout {
         let (outlet, stretches) = mpsc::channel(1);
         tokio::spawn(pump.run(outlet));
         let (shape, current) = (self.shape.clone(), Some(Ok(current)));
-        Ok(Box::new(Reader { name, shape, stretches, current, next, end, lag: 0, _prefetch: prefetch }))
+        Ok(Box::new(Reader { name, shape, stretches, current, next, end, taken: 0, known, _prefetch: prefetch }))
     }
 }
 
@@ -116,7 +131,9 @@ struct Reader {
     current: Option<Result<Stretch, Fault>>,
     next: u64,
     end: u64,
-    lag: u64,
+    /// Messages since it opened: those that it has read, and all that the pump knows of.
+    taken: u64,
+    known: Arc<AtomicU64>,
     _prefetch: Charge,
 }
 
@@ -157,7 +174,7 @@ impl Source for Reader {
     }
 
     fn lag(&self) -> Option<Lag> {
-        Some(Lag::Records(self.lag))
+        Some(Lag::Records(if self.next < self.end { self.known.load(Relaxed).saturating_sub(self.taken) } else { 0 }))
     }
 
     async fn poll(&mut self, max_rows: usize) -> Result<Polled, Fault> {
@@ -168,12 +185,11 @@ impl Source for Reader {
         while rows < max_rows && bytes < BLOCK_BYTES && !collector.is_full() {
             let Some(pulled) = stretch.messages.pop_front() else { break };
             let grown = self.collect(&pulled, &mut collector);
-            (rows, bytes) = (rows + grown.0, bytes + grown.1);
+            (rows, bytes, self.taken) = (rows + grown.0, bytes + grown.1, self.taken + 1);
         }
         self.next = stretch.messages.front().map_or(stretch.next, |pulled| pulled.sequence);
         let mut chunk = collector.into_chunk(self.name.clone(), self.position());
         chunk.rejects.extend(stretch.loss.take());
-        self.lag = stretch.lag + stretch.messages.len() as u64;
         self.current = Some(stretch).filter(|stretch| !stretch.messages.is_empty()).map(Ok);
         Ok(Polled { chunks: vec![chunk], resume: if self.next >= self.end { Resume::Never } else { Resume::Now } })
     }
