@@ -48,7 +48,8 @@ impl Connection {
     async fn rehearse(&self) -> Result<(), Fault> {
         for (input, target) in self.targets.iter().enumerate() {
             self.begin(input).await?;
-            transaction::write(&self.client, target, Bytes::new(), 0..=0).await.map_err(|fault| {
+            let copy = self.client.prepare(&target.copy).await.map_err(fault)?;
+            transaction::write(&self.client, target, &copy, Bytes::new(), 0..=0).await.map_err(|fault| {
                 let lacks_index = fault.message.contains("42P10");
                 if lacks_index {
                     advise(fault, "`key` must be the table's primary key, or a unique one")

@@ -7,9 +7,9 @@ use std::{
 
 use arashi_model::{Batch, Charge, Fault, FaultKind};
 use bytes::Bytes;
-use futures_util::SinkExt;
-use tokio::time::Instant;
-use tokio_postgres::{Client, types::Type};
+use futures_util::{SinkExt, TryFutureExt};
+use tokio::{time::Instant, try_join};
+use tokio_postgres::{Client, Statement, types::Type};
 
 use super::{connection::Connection, copy_text, error::fault, table::Target};
 
@@ -56,6 +56,7 @@ pub async fn write_rows(
     let text = Bytes::from(text);
     let start_of = |line: usize| lines.get(line).map_or(text.len(), |&(_, start)| start);
 
+    let (copy, ()) = try_join!(connection.client.prepare(&target.copy).map_err(fault), connection.run("SAVEPOINT s"))?;
     // The next span to try comes last. One that fails is halved, until a line fails alone.
     let mut spans: Vec<Range<usize>> = Vec::from_iter((!lines.is_empty()).then_some(0..lines.len()));
     let (mut kept, mut renew) = (0, target.upsert.as_ref().map(|upsert| &upsert.renew));
@@ -67,15 +68,18 @@ pub async fn write_rows(
             written.failures.retain(|(row, _)| (*row as usize) < first);
             break;
         }
-        connection.run("SAVEPOINT attempt").await?;
         let part = text.slice(start_of(span.start)..start_of(span.end));
-        match write(&connection.client, target, part, first..=last).await {
-            Ok(()) => kept += 1,
+        match write(&connection.client, target, &copy, part, first..=last).await {
+            Ok(()) if spans.is_empty() => {}
+            Ok(()) => {
+                kept += 1;
+                connection.run("RELEASE s; SAVEPOINT s").await?;
+            }
             Err(fault) if fault.kind == FaultKind::Invalid => {
-                connection.run("ROLLBACK TO attempt; RELEASE attempt").await?;
+                connection.run("ROLLBACK TO s").await?;
                 // A column may have been widened since the temporary table was made.
                 if let Some(renew) = renew.take() {
-                    connection.run(renew).await?;
+                    connection.run(&format!("{renew} RELEASE s; SAVEPOINT s")).await?;
                     spans.push(span);
                     continue;
                 }
@@ -95,10 +99,11 @@ pub async fn write_rows(
 pub async fn write(
     client: &Client,
     target: &Target,
+    copy: &Statement,
     mut text: Bytes,
     rows: RangeInclusive<usize>,
 ) -> Result<(), Fault> {
-    let mut copy = pin!(client.copy_in(&target.copy).await.map_err(fault)?);
+    let mut copy = pin!(client.copy_in(copy).await.map_err(fault)?);
     while !text.is_empty() {
         copy.feed(text.split_to(text.len().min(PIECE_BYTES))).await.map_err(fault)?;
     }

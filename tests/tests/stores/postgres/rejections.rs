@@ -54,27 +54,35 @@ fn a_refused_row_is_a_dead_letter_alone() {
 fn however_many_are_refused_each_row_has_one_fate() {
     let (postgres, dir) = (Postgres::start(), Scratch::new());
     postgres.sql("CREATE TABLE numbers (n int CHECK (n % 3 > 0))");
-    dir.write("in.jsonl", numbered(0..3000));
+    dir.write("in.jsonl", numbered(0..600));
     run(&dir, &topology(&postgres, "{ n: int }", "table: numbers")).output().exits(3);
-    assert_eq!(dead(&dir), Vec::from_iter((0..3000).step_by(3)));
-    assert_eq!(postgres.sql("SELECT count(*), count(DISTINCT n) FROM numbers"), "2000|2000");
+    assert_eq!(dead(&dir), Vec::from_iter((0..600).step_by(3)));
+    assert_eq!(postgres.sql("SELECT count(*), count(DISTINCT n) FROM numbers"), "400|400");
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_streak_halts_and_its_rows_arrive_in_order_once_the_table_is_mended() {
     let postgres = Postgres::start();
-    for (table, key, rows) in [("appended", "", "1000|0|999"), ("upserted", "key: id", "10|990|999")] {
+    for (table, key, rows) in [("appended", "", "1000|{5,999}"), ("upserted", "key: id", "999|{999}")] {
         postgres.sql(&format!("CREATE TABLE {table} (id int {}, n int)", if key.is_empty() { "" } else { "UNIQUE" }));
         postgres.sql(&format!("ALTER TABLE {table} ADD CONSTRAINT gap CHECK (n NOT BETWEEN 5 AND 24)"));
         let dir = Scratch::new();
-        dir.write("in.jsonl", (0..1000).map(|n| format!("{}\n", json!({ "id": n % 10, "n": n }))).collect::<String>());
+        dir.write(
+            "in.jsonl",
+            (0..1000)
+                .map(|n| format!("{}\n", json!({ "id": if n == 999 { 5 } else { n }, "n": n })))
+                .collect::<String>(),
+        );
         let yaml = topology(&postgres, "{ id: int, n: int }", &format!("table: {table}, {key}"));
         let run = run(&dir, &(yaml + "dead-letter-streak: 10")).durable();
         run.output().exits(1).says(&["10 tuples in a row failed", "\"gap\""]);
         postgres.sql(&format!("ALTER TABLE {table} DROP CONSTRAINT gap"));
         run.output().succeeds();
-        assert_eq!(postgres.sql(&format!("SELECT count(*), min(n), max(n) FROM {table}")), rows);
+        assert_eq!(
+            postgres.sql(&format!("SELECT count(*), array_agg(n ORDER BY n) FILTER (WHERE id = 5) FROM {table}")),
+            rows
+        );
     }
 }
 

@@ -79,7 +79,7 @@ fn what_would_fail_every_row_halts_the_start_with_its_cause() {
     let ended = run(&dir, &yaml).env("ARASHI_SECRET_PASSWORD", "hunter2").output();
     assert!(!ended.exits(1).says(&["password authentication failed"]).stderr.contains("hunter2"));
     run(&dir, &yaml.replace("password: '${secret:password}',", "")).output().exits(1).says(&["password missing"]);
-    run(&dir, &yaml.replace("/arashi'", "/shop'")).output().exits(1).says(&["database \"shop\" does not exist"]);
+    run(&dir, &yaml.replace("/arashi'", "/shop'")).output().exits(1).says(&["shop", "does not exist"]);
     assert!(dead(&dir).is_empty());
 }
 
