@@ -11,7 +11,6 @@ use crate::{
     backup::Journals,
     components::{CompileLimits, Components},
     inspect::Readers,
-    logs::Logs,
     metrics::HISTORY_INTERVAL,
     tenants::{Tenant, Tenants},
     topologies::Topologies,
@@ -24,7 +23,6 @@ const METERING_INTERVAL: Duration = Duration::from_secs(10);
 pub struct App {
     pub(crate) tenants: Arc<Tenants>,
     pub(crate) components: Arc<Components>,
-    pub(crate) logs: Arc<Logs>,
     pub(crate) topologies: Arc<Topologies>,
     pub(crate) readers: Arc<Readers>,
     pub(crate) restores: Arc<Journals>,
@@ -48,10 +46,9 @@ impl App {
         for tenant in tenants.all() {
             components.admit(&tenant).with_context(|| format!("cannot read the plugins of `{}`", tenant.name()))?;
         }
-        let logs = Arc::<Logs>::default();
-        let topologies = Topologies::open(server, components.clone(), logs.clone(), &tenants).await?;
+        let topologies = Topologies::open(server, components.clone(), Arc::default(), &tenants).await?;
         let (readers, stage) = (Arc::default(), watch::Sender::new(Stage::Starting));
-        Ok(Self { tenants, components, logs, topologies, readers, restores, stage })
+        Ok(Self { tenants, components, topologies, readers, restores, stage })
     }
 
     /// Brings every topology back to its former status, in the background.
