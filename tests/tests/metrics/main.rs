@@ -1,6 +1,7 @@
 //! Metrics, as JSON and for Prometheus, and the server's own log.
 
 mod exposition;
+mod own_run;
 
 use arashi_tests::*;
 
