@@ -69,9 +69,9 @@ fn only_this_machines_own_programs_may_ask() {
         ("Host: localhost\nSec-Fetch-Site: cross-site", 403),
     ];
     for (headers, status) in cases {
-        for path in ["/status", "/drpc/echo/a"] {
+        for path in ["/status", "/drpc/echo/a", "/v1/topologies/echo/logs", "/metrics"] {
             let response = exchange(&running, &format!("GET {path} HTTP/1.1\n{headers}"), b"");
-            assert_status(&response, status, if status == 403 { "FORBIDDEN" } else { "" });
+            assert_status(&response, status, if status == 403 && !path.starts_with("/v1") { "FORBIDDEN" } else { "" });
         }
     }
 }

@@ -22,11 +22,11 @@ fn it_can_be_read_with_no_token_and_shows_no_secret() {
     running.wait_for_count("lines", "acked", 3);
 
     let get = |path: &str| running.get(&format!("/v1/topologies/own{path}"));
-    assert_eq!(get("/state/get?state=count/total&key=be").json()["value"], 2);
+    assert_eq!(get("/state/get?state=count/count&key=be").json()["value"], 2);
     assert_eq!(get("/dead-letters").json()["letters"][0]["component"], "check");
     assert_eq!(get("/metrics").json()["edges"][0]["tuples"], 3);
     assert!(get("/logs").body.contains("dead letter") && running.stderr().contains("dead letter"));
-    for path in ["", "/logs", "/dead-letters", "/state", "/state/scan?state=count/total", "/metrics", "/history"] {
+    for path in ["", "/logs", "/dead-letters", "/state", "/state/scan?state=count/count", "/metrics", "/history"] {
         let answer = get(path);
         assert!(answer.status == 200 && !answer.body.contains("hunter2"), "{path}: {answer:?}");
     }
