@@ -10,7 +10,7 @@ TEXT := LICENSE
 export CARGO_TARGET_DIR := $(CURDIR)/target
 SHELL := bash -o pipefail
 
-.PHONY: build dist plugins demo test test-all bench lint format
+.PHONY: build dist plugins demo test test-all test-install bench lint format
 
 # Leaves target/release/arashi. With --examples, cargo picks features as it does for tests.
 build:
@@ -42,11 +42,19 @@ demo: build
 test: plugins
 	cargo test $(WHOLE) --no-fail-fast
 
-# Adds the tests that take long, or need the program `bible` (Debian's bible-kjv).
+# Adds the tests that take long, or need other programs. docs/architecture.md lists those.
 test-all: test
-	cargo test $(WHOLE) --no-fail-fast --tests -- --ignored
+	tests/services/fetch
+	guest-sdk/python/tests/check test
+	tests/lint-js/check test
+	cargo test $(WHOLE) --no-fail-fast --tests -- --ignored $(ARGS)
+
+# Takes an installed arashi from `new` to `deploy`. It rebuilds target/release/arashi from the last commit.
+test-install: build
+	tests/install
 
 bench: build
+	tests/services/fetch postgres kafka
 	target/release/arashi-bench $(ARGS)
 
 # Plugins are checked for WebAssembly, by the cargo that `arashi build` uses.
@@ -56,6 +64,10 @@ lint: build
 	for folder in $(PLUGIN_WORKSPACES); do \
 		(cd $$folder && "$(ARASHI)" cargo clippy $(WHOLE) -- -D warnings) || exit; \
 	done
+	guest-sdk/python/tests/check lint
+	tests/lint-js/check lint
 
 format:
 	for folder in . $(PLUGIN_WORKSPACES); do (cd $$folder && cargo fmt --all) || exit; done
+	guest-sdk/python/tests/check format
+	tests/lint-js/check format

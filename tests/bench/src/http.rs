@@ -1,6 +1,6 @@
 //! One kept-alive connection to the listener of a run or a server.
 
-use std::time::Duration;
+use std::{io::Read, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -25,12 +25,21 @@ impl Client {
     }
 
     pub fn get(&self, path: &str) -> Result<String> {
+        Ok(std::io::read_to_string(self.open(path)?)?)
+    }
+
+    /// For an answer that goes on.
+    pub fn open(&self, path: &str) -> Result<impl Read + use<>> {
         let request = self.agent.get(format!("{}{path}", self.url));
         let request = self.authorization.iter().fold(request, |request, value| request.header("authorization", value));
         let mut response = request.call()?;
-        let body = response.body_mut().read_to_string()?;
-        ensure!(response.status().is_success(), "GET {path} was answered with {}: {body}", response.status());
-        Ok(body)
+        let status = response.status();
+        ensure!(
+            status.is_success(),
+            "GET {path} was answered with {status}: {}",
+            response.body_mut().read_to_string()?
+        );
+        Ok(response.into_body().into_reader())
     }
 
     /// Asks the query `words` for the sum of the counts of some plain words.

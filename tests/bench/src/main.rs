@@ -78,8 +78,16 @@ impl Bench {
 
     /// Measures each entry once a round, starting each round with another, so that drift hits all alike.
     fn interleave<const N: usize>(&self, entries: [&dyn Fn() -> Result<f64>; N]) -> Result<[Samples; N]> {
+        self.interleave_times(self.rounds, entries)
+    }
+
+    fn interleave_times<const N: usize>(
+        &self,
+        rounds: usize,
+        entries: [&dyn Fn() -> Result<f64>; N],
+    ) -> Result<[Samples; N]> {
         let mut samples = [(); N].map(|()| Samples::default());
-        for round in 0..self.rounds {
+        for round in 0..rounds {
             for index in (round..round + N).map(|turn| turn % N) {
                 samples[index].push(entries[index]()?);
             }

@@ -2,9 +2,10 @@
 
 mod batches;
 mod concurrency;
+mod dashboard;
 mod deploys;
-mod kafka;
 mod jsonl;
+mod kafka;
 mod keys;
 mod languages;
 mod postgres;
@@ -62,6 +63,8 @@ pub enum Section {
     Postgres,
     /// The Kafka spout, beside a bare rdkafka consumer
     Kafka,
+    /// A word count that is watched, and one that is not
+    Dashboard,
 }
 
 impl Section {
@@ -77,6 +80,7 @@ impl Section {
             Self::StartUp => word_count::start_up(bench),
             Self::Guarantees => word_count::guarantees(bench),
             Self::Kafka => kafka::measure(bench),
+            Self::Dashboard => dashboard::measure(bench),
             Self::Keys => keys::measure(bench),
             Self::Batches => batches::measure(bench),
             Self::Combiner => word_count::combiner(bench),
