@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::deploys::{check_word_count, deploy_word_count};
+use super::deploys::{TOTALS, check_word_count, deploy_word_count};
 use crate::{
     Bench,
     http::Client,
@@ -64,7 +64,7 @@ fn speed(bench: &Bench, text: &Text, viewer: Viewer) -> Result<f64> {
             [tapping, scope.spawn(|| poll(&tenant.http, ended))]
         });
         // Asking for the status is watching too, so that waits until the output begins.
-        let has_output = || Ok(tenant.path("counts.jsonl").metadata().is_ok_and(|file| file.len() > 0));
+        let has_output = || Ok(tenant.path(TOTALS).metadata().is_ok_and(|file| file.len() > 0));
         wait_until("the totals", Duration::from_millis(5), has_output)?;
         tenant.wait_until_finished("word-count")?;
         let seconds = began.elapsed().as_secs_f64();

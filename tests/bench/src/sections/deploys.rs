@@ -21,7 +21,7 @@ use crate::{
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(1);
-const TOTALS: &str = "totals.jsonl";
+pub const TOTALS: &str = "totals.jsonl";
 /// How long the stream is watched before an upgrade, and after it.
 const MARGIN: Duration = Duration::from_millis(500);
 
