@@ -149,7 +149,7 @@ mod tests {
         };
         write("a.py");
         let first = digest();
-        ["out.jsonl", ".#a.py", "a.py~", "__pycache__/a.py", "env/pyvenv.cfg", "env/b.py"].map(write);
+        ["out.jsonl", ".#a.py", "a.py~", "__pycache__/a.py", "env/pyvenv.cfg", "env/b.py"].into_iter().for_each(write);
         symlink(root.path(), root.path().join("circle")).unwrap();
         assert_eq!(digest(), first);
         write("target/b.py");

@@ -127,7 +127,7 @@ mod tests {
     fn keep(shelf: &Shelf, started: SystemTime) -> PathBuf {
         let _lock = shelf.lock().unwrap();
         let mut inputs = Inputs::default();
-        ["lib.rs", "build.rs", "data"].map(|name| inputs.path(shelf.source.join(name)));
+        ["lib.rs", "build.rs", "data"].iter().for_each(|name| inputs.path(shelf.source.join(name)));
         shelf.keep(b"component", inputs, started).unwrap()
     }
 

@@ -60,7 +60,7 @@ impl Watcher {
             files.wait_for_change();
         };
         let ((offers, versions), (verdicts, heard)) = (mpsc::channel(1), blocking::channel());
-        let mut watch = move || -> Option<()> {
+        let watch = move || -> Option<()> {
             loop {
                 let has_new_input = files.wait_for_change();
                 match files.load() {
@@ -82,7 +82,7 @@ impl Watcher {
                 }
             }
         };
-        thread::Builder::new().name("arashi-watch".into()).spawn(move || watch()).context("cannot start a thread")?;
+        thread::Builder::new().name("arashi-watch".into()).spawn(watch).context("cannot start a thread")?;
         Ok((first, Self { versions, verdicts, has_ended }))
     }
 
