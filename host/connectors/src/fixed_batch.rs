@@ -10,10 +10,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{
-    Config, Connector,
-    format::Declared,
-};
+use crate::{Config, Connector, format::Declared};
 
 const PARTITION: &str = "rows";
 /// What a column takes beside its values.
@@ -32,7 +29,11 @@ pub fn configure(config: &mut Config<'_>) -> Option<Connector> {
     let batches = (0..rows.rows).step_by(batch_size).map(|row| rows.slice(row..rows.rows.min(row + batch_size)));
     let cycle = Arc::new(Cycle { batches: batches.collect(), batch_size, rows: rows.rows });
     let spout = FixedBatch { cycle, cycles: cycles.unwrap_or(1), position: Position::default(), _charge: None };
-    Some(Connector::spout(fields?.into_iter().map(|it| it.field).collect(), Features { single_task: true, ..Features::default() }, spout))
+    Some(Connector::spout(
+        fields?.into_iter().map(|it| it.field).collect(),
+        Features { single_task: true, ..Features::default() },
+        spout,
+    ))
 }
 
 fn read_rows(config: &mut Config<'_>, fields: &[Declared], rows: &Value) -> Option<Batch> {

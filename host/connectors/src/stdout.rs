@@ -30,7 +30,9 @@ pub fn configure(config: &mut Config<'_>) -> Option<Connector> {
         config.problem(&["format"], "a stream has no end at which to close an array; use `jsonl`, or the `file` sink");
     }
     Some(match config.authority {
-        Authority::User => Connector::sink(Some(format), Features::default(), Stdout { format, opened: Arc::default() }),
+        Authority::User => {
+            Connector::sink(Some(format), Features::default(), Stdout { format, opened: Arc::default() })
+        }
         Authority::Tenant(_) => Connector::sink(Some(format), Features::default(), LogSink { format }),
     })
 }

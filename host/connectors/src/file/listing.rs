@@ -61,7 +61,9 @@ impl Step {
     fn matches(&self, name: &str) -> bool {
         match self {
             Self::Name(own) => own == name,
-            Self::Wildcard { matcher, takes_hidden } => (*takes_hidden || !name.starts_with('.')) && matcher.is_match(name),
+            Self::Wildcard { matcher, takes_hidden } => {
+                (*takes_hidden || !name.starts_with('.')) && matcher.is_match(name)
+            }
             Self::AnyFolders => !name.starts_with('.'),
         }
     }
@@ -114,7 +116,9 @@ impl Pattern {
             }
             for (name, is_folder) in names(&self.folder.at(&folder), &mut names_left)? {
                 let is_named = step.matches(&name);
-                if !(is_named || (with_rotated && rest.is_empty() && unrotated(&name).is_some_and(|it| step.matches(it)))) {
+                if !(is_named
+                    || (with_rotated && rest.is_empty() && unrotated(&name).is_some_and(|it| step.matches(it))))
+                {
                     continue;
                 }
                 let found = self.folder.at(folder.join(name));
@@ -167,7 +171,9 @@ pub fn names(folder: &Location, names_left: &mut usize) -> Result<Vec<(String, b
         io::Result::Ok(())
     };
     match list() {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(unreadable(&folder.path.display().to_string(), &error)),
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(unreadable(&folder.path.display().to_string(), &error))
+        }
         _ => Ok(names),
     }
 }

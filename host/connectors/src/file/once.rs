@@ -70,7 +70,11 @@ impl Opener {
     fn open(&self, share: &Share) -> Result<Reader, Fault> {
         let mut reader = Reader::open(&share.file.location, share.partition.clone(), &self.format, &self.memory)?;
         reader.limit = share.limit;
-        share.bookmark.iter().try_for_each(|it| reader.resume(it)).map_err(|trouble| halt(&share.file.name, trouble))?;
+        share
+            .bookmark
+            .iter()
+            .try_for_each(|it| reader.resume(it))
+            .map_err(|trouble| halt(&share.file.name, trouble))?;
         Ok(reader)
     }
 

@@ -48,7 +48,13 @@ pub struct OutputFile {
 }
 
 impl OutputFile {
-    pub fn open(location: &Location, mode: Mode, envelope: Envelope, stored: Option<&[u8]>, log: Arc<Log>) -> Result<Self, Fault> {
+    pub fn open(
+        location: &Location,
+        mode: Mode,
+        envelope: Envelope,
+        stored: Option<&[u8]>,
+        log: Arc<Log>,
+    ) -> Result<Self, Fault> {
         let stored = stored.map(position::decode).transpose()?;
         let path = location.path.clone();
         let failed = |error| unwritable(&path, &error);
@@ -58,8 +64,15 @@ impl OutputFile {
             return Err(failed(io::Error::other("another sink is writing it; give each sink a file of its own")));
         }
         let metadata = file.metadata().map_err(failed)?;
-        let mut output =
-            Self { path, file, identity: Identity::of(&metadata), envelope, trail: Trail::default(), needs_cut: false, log };
+        let mut output = Self {
+            path,
+            file,
+            identity: Identity::of(&metadata),
+            envelope,
+            trail: Trail::default(),
+            needs_cut: false,
+            log,
+        };
         let keep_bytes = match stored {
             Some(position) => output.bytes_to_keep(&position, metadata.len())?,
             None if mode == Mode::Overwrite => 0,

@@ -16,7 +16,7 @@ const FIRST_PART_BYTES: u64 = 8 << 20;
 const PARTS_OF_ONE_SIZE: u64 = 32;
 const INFIX: &str = " (from byte ";
 
-/// Where the parts start. They double in size now and then, so that a terabyte has under 400.
+/// Where the parts start. They double in size now and then, so that a terabyte has about 400.
 pub fn boundaries() -> impl Iterator<Item = u64> {
     let next = |&start: &u64| {
         let doublings = (start / (FIRST_PART_BYTES * PARTS_OF_ONE_SIZE)).max(1).ilog2();

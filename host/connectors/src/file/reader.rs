@@ -75,7 +75,12 @@ pub fn block_bytes(readers: usize) -> usize {
 }
 
 impl Reader {
-    pub fn open(location: &Location, name: String, format: &InputFormat, memory: &Arc<MemoryBudget>) -> Result<Self, Fault> {
+    pub fn open(
+        location: &Location,
+        name: String,
+        format: &InputFormat,
+        memory: &Arc<MemoryBudget>,
+    ) -> Result<Self, Fault> {
         let mut charge = Charge::new(memory.clone());
         charge.try_set(READER_BYTES)?;
         let unreadable = |error| unreadable(&name, &error);
@@ -268,7 +273,8 @@ impl Reader {
         if self.is_finished() {
             return Ok(None);
         }
-        let (mut chunk, consumed) = self.decoder.decode(max_rows, self.limit.saturating_sub(self.trail.bytes()) as usize)?;
+        let (mut chunk, consumed) =
+            self.decoder.decode(max_rows, self.limit.saturating_sub(self.trail.bytes()) as usize)?;
         let has_moved = !(consumed.is_empty() && chunk.rejects.is_empty() && chunk.outputs.is_empty());
         self.trail.extend(consumed);
         if let Some(reason) = self.damage.take_if(|_| self.decoder.is_starved()) {
@@ -289,7 +295,9 @@ impl Reader {
 
 fn explain_damage(error: &io::Error) -> String {
     match error.kind() {
-        ErrorKind::UnexpectedEof => "the gzip data is cut short here, so the rest is missing; copy the file again".into(),
+        ErrorKind::UnexpectedEof => {
+            "the gzip data is cut short here, so the rest is missing; copy the file again".into()
+        }
         _ => format!("the gzip data is damaged ({error}), so the rest is missing and earlier rows may be wrong"),
     }
 }

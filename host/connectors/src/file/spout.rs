@@ -19,7 +19,11 @@ pub fn configure(config: &mut Config<'_>) -> Option<Connector> {
     }
     // Rotation moves a file from name to name, so one task has to see them all.
     let features = Features { single_task: follows, ..Features::default() };
-    Some(Connector::spout(format.fields(), features, FileSpout { paths: paths?, format, follows, survey: Common::new() }))
+    Some(Connector::spout(
+        format.fields(),
+        features,
+        FileSpout { paths: paths?, format, follows, survey: Common::new() },
+    ))
 }
 
 fn read_paths(config: &mut Config<'_>) -> Option<Vec<Location>> {

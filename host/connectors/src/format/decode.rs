@@ -20,6 +20,8 @@ pub struct Decoder {
     buffer: Buffer,
     document: Document,
     has_ended: bool,
+    /// A little over the recent average, so that columns are made at the size that they need.
+    record_bytes: usize,
     /// Nothing more can be cut from the buffer.
     is_dry: bool,
 }
@@ -27,7 +29,7 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(format: &InputFormat, partition: String, progress: Progress) -> Self {
         let (document, buffer) = (Document::new(format, progress), Buffer::default());
-        Self { format: format.clone(), partition, buffer, document, has_ended: false, is_dry: true }
+        Self { format: format.clone(), partition, buffer, document, has_ended: false, record_bytes: 64, is_dry: true }
     }
 
     pub fn partition(&self) -> &str {
@@ -88,8 +90,8 @@ impl Decoder {
     pub fn decode(&mut self, max_rows: usize, max_bytes: usize) -> Result<(Chunk, &[u8]), Fault> {
         let bounds = Bounds { records: max_rows.clamp(1, MAX_CELLS / self.format.fields.len()), bytes: max_bytes };
         let pending = self.buffer.pending();
-        let capacity = bounds.records.min(pending.len() / 8);
-        let mut rows = Rows::new(self.format.clone(), capacity, pending.len().min(capacity * 128));
+        let capacity = bounds.records.min(pending.len() * 4 / 3 / self.record_bytes + 1);
+        let mut rows = Rows::new(self.format.clone(), capacity, pending.len().min(capacity * self.record_bytes));
         let mut chunk = Chunk { partition: self.partition.clone(), ..Chunk::default() };
         let mut numbers = Vec::with_capacity(capacity);
         let pass = self.document.read(pending, self.has_ended, bounds, &mut rows, |outcome| match outcome {
@@ -99,6 +101,7 @@ impl Decoder {
         let pass = pass.map_err(|cause| Fault::fatal(format!("{} {cause}", self.partition)))?;
         self.is_dry = pass.ran_dry;
         if !numbers.is_empty() {
+            self.record_bytes = pass.bytes * 9 / 8 / numbers.len() + 1;
             let batch = Batch::new(numbers.len(), rows.into_columns());
             chunk.outputs.push(SourceOutput { batch, places: self.places(numbers), ..SourceOutput::default() });
         }

@@ -156,7 +156,9 @@ fn why_not_text(start: &[u8]) -> Option<&'static str> {
             Some("is UTF-16, and only UTF-8 can be read; convert it with `iconv -f UTF-16 -t UTF-8`")
         }
         [0x1F, 0x8B, ..] => Some("is compressed with gzip; unpack it with `gunzip`"),
-        [0x28, 0xB5, 0x2F, 0xFD, ..] | [0xFD, b'7', b'z', b'X', b'Z', ..] | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => {
+        [0x28, 0xB5, 0x2F, 0xFD, ..]
+        | [0xFD, b'7', b'z', b'X', b'Z', ..]
+        | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => {
             Some("is compressed with zstd, xz or bzip2; unpack it, or compress it with gzip")
         }
         [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => {

@@ -45,9 +45,10 @@ impl Declared {
         let read = match declared.is_object() {
             false => Self { time: time.clone(), ..Self::plain(field(config, &at, name, declared)?) },
             true => config.within(&at, declared, |config| {
-                let (ty, from, time) = (config.require("type", "text"), from(config), TimeRule::configure(config, time));
+                let (ty, from, time) =
+                    (config.require("type", "text"), from(config), TimeRule::configure(config, time));
                 let plain = Self::plain(field(config, &["type"], name, ty?)?);
- Some(Self { field: plain.field, from: from.unwrap_or(plain.from), time })
+                Some(Self { field: plain.field, from: from.unwrap_or(plain.from), time })
             })?,
         };
         if read.field.ty == Type::Timestamp && read.time.lacks_zone() {

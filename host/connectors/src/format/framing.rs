@@ -108,8 +108,21 @@ impl Framer {
     }
 
     /// Cuts a piece off the front of `pending`, which is all that has been read and not yet cut.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, pending: &[u8], has_ended: bool) -> Option<Piece> {
+        // Nearly every piece is a whole line of a good length.
+        if matches!(self.syntax, Syntax::Lines)
+            && (self.progress.stands, self.searched) == (Stands::BetweenRecords, 0)
+            && let Some(end) = memchr::memchr(b'\n', pending).filter(|&end| end <= self.max_record_bytes)
+        {
+            let record = Some(end - usize::from(pending[..end].ends_with(b"\r")));
+            return Some(Piece { record, ..self.take(end + 1, 1, Stands::BetweenRecords) });
+        }
+        self.any_piece(pending, has_ended)
+    }
+
+    #[inline(never)]
+    fn any_piece(&mut self, pending: &[u8], has_ended: bool) -> Option<Piece> {
         if self.progress.stands == Stands::AtStart && self.syntax != Syntax::Whole {
             if !has_ended && BYTE_ORDER_MARK.starts_with(pending) {
                 return None;

@@ -14,6 +14,7 @@ mod json;
 mod message;
 mod number;
 mod output;
+mod row_encoder;
 mod rows;
 mod time;
 
@@ -28,7 +29,8 @@ pub use self::{
     encode::{Encoder, Envelope},
     fields::Declared,
     framing::Progress,
-    output::{OutputFormat, RowEncoder},
+    output::OutputFormat,
+    row_encoder::RowEncoder,
     rows::Rows,
 };
 use crate::config::Config;
@@ -52,8 +54,13 @@ enum Name {
 }
 
 impl Name {
-    const ALL: [(&'static str, Self); 5] =
-        [("lines", Self::Lines), ("bytes", Self::Bytes), ("jsonl", Self::Jsonl), ("json", Self::Json), ("csv", Self::Csv)];
+    const ALL: [(&'static str, Self); 5] = [
+        ("lines", Self::Lines),
+        ("bytes", Self::Bytes),
+        ("jsonl", Self::Jsonl),
+        ("json", Self::Json),
+        ("csv", Self::Csv),
+    ];
 
     fn configure(config: &mut Config<'_>, default: &str) -> Option<Self> {
         match config.get("format") {
@@ -129,10 +136,6 @@ impl InputFormat {
             Layout::Plain => Self { fields: [Field { nullable: true, ..self.fields[0].clone() }].into(), ..self },
             _ => self,
         }
-    }
-
-    pub fn name(&self) -> &'static str {
-        self.name.spelling()
     }
 
     pub fn fields(&self) -> Vec<Field> {

@@ -27,6 +27,23 @@ pub fn int(decimal: &str) -> Result<i64, &'static str> {
     })
 }
 
+/// Reads up to 15 plain digits. They and their power of ten are both exact as floats, so the quotient rounds rightly.
+#[inline]
+pub fn short_float(text: &str) -> Option<f64> {
+    const POWERS: [f64; 15] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+    let (sign, unsigned) = text.strip_prefix('-').map_or((1.0, text), |unsigned| (-1.0, unsigned));
+    (1..=POWERS.len()).contains(&unsigned.len()).then_some(())?;
+    let (mut digits, mut decimals) = (0, None);
+    for (at, byte) in unsigned.bytes().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
+            b'.' if at > 0 && decimals.is_none() => decimals = Some(unsigned.len() - 1 - at),
+            _ => return None,
+        }
+    }
+    Some(sign * digits as f64 / POWERS[decimals.unwrap_or(0)])
+}
+
 /// Multiplies a number that [`is_decimal`] by ten to the `power`. Gives `None` if that overflows.
 pub fn scale(json: &str, power: i32) -> Option<Scaled> {
     let (negative, unsigned) = json.strip_prefix('-').map_or((false, json), |unsigned| (true, unsigned));
@@ -53,6 +70,24 @@ pub fn scale(json: &str, power: i32) -> Option<Scaled> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn short_floats_are_those_of_the_standard_library() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..100_000 {
+            let (whole, width) = (random.u32(..) >> random.u32(8..32), random.usize(1..8));
+            let text = format!(
+                "{}{whole}.{:0width$}",
+                ["", "-"][random.usize(..2)],
+                random.u32(..) % 10_u32.pow(width as u32)
+            );
+            assert!(
+                short_float(&text).is_none_or(|it| it.to_bits() == text.parse::<f64>().unwrap().to_bits()),
+                "{text}"
+            );
+        }
+        assert_eq!((short_float("-12.5"), short_float("1e3")), (Some(-12.5), None));
+    }
 
     #[test]
     fn scales_without_rounding() {

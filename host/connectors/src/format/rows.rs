@@ -22,21 +22,13 @@ impl Rows {
     /// `plain_bytes` is room for the values of `lines` or `bytes`.
     pub(super) fn new(format: InputFormat, capacity: usize, plain_bytes: usize) -> Self {
         let capacity = capacity.min(FULL_CELLS / format.fields.len());
-        let bytes = if matches!(*format.layout, Layout::Plain) { plain_bytes } else { 0 };
+        let bytes = if matches!(*format.layout, Layout::Plain) { plain_bytes } else { capacity * 8 };
         let columns = format.fields.iter().map(|field| Column::with_capacity(field.ty, capacity, bytes)).collect();
         Self { format, columns, rows: 0, finds: Finds::default(), cells: None }
     }
 
     pub fn len(&self) -> usize {
         self.rows
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.rows == 0
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.columns.iter().map(Column::bytes).sum()
     }
 
     /// Whether it has cells enough for one poll.

@@ -11,6 +11,8 @@ use super::number;
 use crate::config::Config;
 
 const MAX_PATTERN_BYTES: usize = 100;
+/// From the last day of February in the year 0.
+const DAYS_TO_1970: i64 = 719_469;
 
 #[derive(Clone, Default)]
 pub struct TimeRule {
@@ -143,6 +145,32 @@ fn plain_utc(text: &[u8]) -> Option<i64> {
     };
     let (year, month, day) = (digits(&start[..4])?, digits(&start[5..7])?, digits(&start[8..10])?);
     let (hour, minute, second) = (digits(&start[11..13])?, digits(&start[14..16])?, digits(&start[17..])?);
-    let local = DateTime::new(year as i16, month as i8, day as i8, hour as i8, minute as i8, second as i8, 0).ok()?;
-    Some(Offset::UTC.to_timestamp(local).ok()?.as_second() * 1_000_000 + fraction)
+    // The first and last years, leap seconds and leap days are left to the full grammar.
+    let last_day = *[31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31].get((month as usize).checked_sub(1)?)?;
+    ((1..9999).contains(&year) && (1..=last_day).contains(&day) && hour < 24 && minute < 60 && second < 60)
+        .then_some(())?;
+    // In years that begin in March, the leap day comes last.
+    let (year, month) = if month > 2 { (year, month - 3) } else { (year - 1, month + 9) };
+    let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - DAYS_TO_1970;
+    Some((((days * 24 + hour) * 60 + minute) * 60 + second) * 1_000_000 + fraction)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_cut_agrees_with_the_full_grammar() {
+        let (mut random, mut taken) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..50_000 {
+            let [year, month, day, hour, minute, second] = [10_000, 14, 33, 25, 61, 62].map(|end| random.u32(..end));
+            let fraction = ["", ".5", ".000120", ".", ".1234567"][random.usize(..5)];
+            let text = format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}{fraction}Z");
+            if let Some(found) = plain_utc(text.as_bytes()) {
+                assert_eq!(found, micros(text.parse().unwrap()), "{text}");
+                taken += 1;
+            }
+        }
+        assert!(taken > 10_000);
+    }
 }

@@ -12,6 +12,7 @@ fn problems(kind: Kind, name: &str, config: Value) -> Vec<String> {
 #[test]
 fn a_mistake_is_one_problem_with_its_place_and_fix() {
     let jsonl = |fields| json!({"path": "a", "format": "jsonl", "fields": fields});
+    let time = |key: &str, value: &str| jsonl(json!({"at": {"type": "timestamp", key: value}}));
     let rows = |rows| json!({"fields": {"n": "int"}, "rows": rows});
     for (name, config, expected) in [
         ("file", Value::Null, ": `file` needs `path`"),
@@ -19,12 +20,20 @@ fn a_mistake_is_one_problem_with_its_place_and_fix() {
         ("file", json!({"path": ""}), "path: expected the path of a file"),
         ("file", json!({"path": []}), "path: `path` must list 1 to 256 files"),
         ("file", json!({"path": ["a", "b", "a"]}), "path.2: this file is listed twice"),
-        ("file", json!({"path": "a", "format": "JSON"}), "did you mean `jsonl`?"),
+        ("file", json!({"path": "a", "format": "JSONL"}), "did you mean `jsonl`?"),
         ("file", json!({"path": "a", "fields": {"n": "int"}}), "fields: `fields` does not apply to `lines`"),
         ("file", jsonl(Value::Null), "needs `fields`"),
         ("file", jsonl(json!({"name": "string"})), "fields.name: `string` is not a type"),
         ("file", jsonl(json!(["name"])), "fields: `fields` must map"),
         ("stdin", json!({"max-record-size": "1TiB"}), "max-record-size: `max-record-size` must be a size"),
+        ("file", jsonl(json!({"a": {"type": "int", "form": "b"}})), "fields.a.form: `fields.a` has no config key"),
+        ("file", jsonl(json!({"a": {"type": "int", "from": "$.b"}})), "fields.a.from: `from` is keys and indices"),
+        ("file", time("time-pattern", "%F %T"), "fields.at: its `time-pattern` has no offset"),
+        ("file", time("time-pattern", "yyyy-MM-dd"), "must be a strftime pattern"),
+        ("file", time("time-pattern", "%F %I:%M %z"), "with `%p` if it has `%I`"),
+        ("file", time("time-zone", "Mars/Olympus"), "fields.at.time-zone: `time-zone` must be a zone"),
+        ("file", json!({"path": "a", "delimiter": ";"}), "set `format` to `csv`"),
+        ("file", json!({"path": "a", "format": "bytes", "follow": true}), "cannot follow"),
         ("stdin", json!("lines"), "`config` must be a mapping"),
         ("fixed-batch", rows(json!([[1], [2, 3]])), "rows.1: a row must be a list with one value for each field"),
         ("fixed-batch", rows(json!([[1], ["two"]])), "rows.1.0: field `n` is \"two\""),
@@ -42,11 +51,15 @@ fn every_problem_is_reported_at_once() {
 }
 
 #[test]
-fn csv_is_refused_and_the_formats_are_named() {
-    let spout = problems(Kind::Spout, "file", json!({"path": "a", "format": "csv", "fields": {"n": "int"}}));
-    assert_eq!(spout, ["format: `format` must be `lines` or `jsonl`, but is `csv`"]);
-    let sink = problems(Kind::Sink, "stdout", json!({"format": "csv"}));
-    assert_eq!(sink, ["format: `format` must be `jsonl` or `lines`, but is `csv`"]);
+fn a_sink_refuses_keys_that_would_do_nothing() {
+    for (name, config, expected) in [
+        ("stdout", json!({"format": "json"}), "use `jsonl`, or the `file` sink"),
+        ("stdout", json!({"header": false}), "`header` does not apply to `jsonl`"),
+        ("file", json!({"path": "a", "roll-size": 100}), "give it a unit"),
+        ("file", json!({"path": "a", "roll-every": "1h", "mode": "overwrite"}), "`mode` does not apply"),
+    ] {
+        assert_says(&problems(Kind::Sink, name, config).concat(), expected);
+    }
 }
 
 #[test]

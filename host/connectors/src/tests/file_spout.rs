@@ -30,7 +30,7 @@ async fn reopening_at_any_position_reads_each_line_once() {
     let (mut positions, mut rows, mut numbers, mut rejects) = (Positions::new(), Vec::new(), Vec::new(), 0);
     while positions != whole.positions {
         let mut reading = Reading::file(&path, config.clone(), &positions).await.unwrap();
-        for _ in 0..random.usize(1..3) {
+        for _ in 0..random.usize(2..6) {
             reading.poll(random.usize(1..500)).await.unwrap();
         }
         rows.extend(reading.rows);
@@ -84,7 +84,9 @@ async fn a_file_that_was_replaced_or_truncated_halts_the_spout() {
 async fn a_file_that_is_truncated_while_it_is_read_halts_the_spout() {
     let (_folder, path) = input(&numbered_lines(20_000));
     let mut reading = Reading::file(&path, json!({}), &Positions::new()).await.unwrap();
-    reading.poll(10).await.unwrap();
+    while reading.rows.is_empty() {
+        reading.poll(10).await.unwrap();
+    }
     fs::write(&path, "").unwrap();
     assert_halts(reading.finish().await, "was truncated");
 }
@@ -114,7 +116,7 @@ async fn a_path_that_cannot_be_read_is_named() {
     let (folder, path) = input("one\n");
     let none = Positions::new();
     assert_halts(resume(&folder.path().join("missing.txt"), &none).await, "missing.txt does not exist");
-    assert_halts(resume(&folder.path().join("*.txt"), &none).await, "takes no patterns");
+    assert_halts(resume(&folder.path().join("*.log"), &none).await, "matches no file");
     assert_halts(resume(folder.path(), &none).await, "is a folder");
 
     let link = folder.path().join("link.txt");

@@ -65,3 +65,44 @@ async fn a_bad_record_says_why_and_spares_its_neighbours() {
         assert_says(&read.rejects[0].reason, reason);
     }
 }
+
+#[tokio::test]
+async fn fields_are_picked_by_path() {
+    let from = |ty: &str, from: Value| json!({"type": ty, "from": from});
+    let fields = json!({
+        "name": from("text", json!("user.name")), "user": "json", "sku": from("int?", json!("items.1.sku")),
+        "dotted": from("bool?", json!(["a.b", "c"])),
+    });
+    let lines = [
+        r#"{"items":[{"sku":1},{"sku":2}],"user":{"Name":"Ada"},"a.b":{"c":true}}"#,
+        r#"{"USER":{"name":"no"},"user":{"name":"Bo"},"items":null}"#,
+        r#"{"user":{}}"#,
+        r#"{"user":{"name":"Cy"},"items":"[]"}"#,
+    ];
+    let read = read(lines.join("\n"), json!({"format": "jsonl", "fields": fields})).await.unwrap();
+    let ada = json!({"name": "Ada", "user": {"Name": "Ada"}, "sku": 2, "dotted": true});
+    assert_eq!(read.rows, [ada, json!({"name": "Bo", "user": {"name": "Bo"}, "sku": null, "dotted": null})]);
+    assert_says(&read.rejects[0].reason, "field `name` (from `user.name`) is missing");
+    assert_says(&read.rejects[1].reason, "field `sku` (from `items.1.sku`) leads into a value that has no members");
+}
+
+#[test]
+fn a_record_is_taken_exactly_when_serde_json_takes_it() {
+    let sound = r#"{"a":{"b":[1,-0.5e+3,true,null],"c":"some long \u00e9\n text"}, "v" : [{},[],"嵐",false,10]}"#;
+    let fields = json!({"v": "json?", "b": {"type": "json?", "from": "a.b"}});
+    let format = input_format(&json!({"format": "jsonl", "fields": fields}));
+    let letters: Vec<_> = "{}[]\":,\\ \t0-+.eEutn\u{1}é".chars().collect();
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..20_000 {
+        let mut text: Vec<_> = sound.chars().collect();
+        for _ in 0..random.usize(1..3) {
+            let at = random.usize(..text.len());
+            text.splice(at..at + random.usize(..2), random.bool().then(|| letters[random.usize(..letters.len())]));
+        }
+        let (text, mut rows, mut reason) = (String::from_iter(text), format.rows(1), String::new());
+        let added = rows.push_message(Some(text.as_bytes()), |rejected| reason = rejected.reason);
+        let is_object =
+            text.trim_start().starts_with('{') && serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
+        assert_eq!(added == 1 || reason.starts_with("field"), is_object, "{text} {reason}");
+    }
+}

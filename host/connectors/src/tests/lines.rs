@@ -1,9 +1,8 @@
 use super::*;
-use crate::format::{BLOCK_BYTES, Decoder, InputFormat, Progress};
+use crate::format::{BLOCK_BYTES, Decoder, Progress};
 
 fn decoder(max_line_bytes: usize) -> Decoder {
-    let config = json!({"max-record-size": max_line_bytes});
-    let format = InputFormat::configure(&mut crate::Config::new(&config, &crate::Authority::User)).unwrap();
+    let format = input_format(&json!({"max-record-size": max_line_bytes}));
     Decoder::new(&format, "test".into(), Progress::default())
 }
 
@@ -39,7 +38,7 @@ async fn a_bad_line_is_rejected_alone() {
 async fn a_file_that_is_not_utf8_text_is_refused_whole() {
     assert_halts(read(b"\xFF\xFEa\0b\0\n\0", json!({})).await, "is UTF-16");
     assert_halts(read(b"a\0b\0\n\0", json!({})).await, "is UTF-16");
-    assert_halts(read(b"\x1F\x8B\x08\0", json!({})).await, "gzip");
+    assert_halts(read(b"PK\x03\x04", json!({})).await, "a spreadsheet");
 }
 
 #[tokio::test]
@@ -86,8 +85,8 @@ fn lines_do_not_depend_on_how_the_bytes_arrive() {
         let (mut decoder, mut unread, mut consumed) = (decoder(max_line_bytes), &bytes[..], Vec::new());
         let mut found = Vec::new();
         while !decoder.is_finished() {
-            if decoder.is_starved() {
-                if decoder.feed(&mut unread, random.usize(1..30)).unwrap() == 0 { decoder.end(); }
+            if decoder.is_starved() && decoder.feed(&mut unread, random.usize(1..30)).unwrap() == 0 {
+                decoder.end();
             }
             let (chunk, used) = decoder.decode(random.usize(1..5), usize::MAX).unwrap();
             consumed.extend_from_slice(used);

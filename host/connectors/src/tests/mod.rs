@@ -1,12 +1,17 @@
 //! Drives the connectors as the engine does, on real files.
 
 mod config;
+mod csv;
 mod file_sink;
 mod file_spout;
 mod fixed_batch;
+mod following;
+mod json_arrays;
 mod jsonl;
 mod lines;
+mod messages;
 mod pipe;
+mod resuming;
 
 use std::{fs, ops::Range, path::Path, sync::Arc};
 
@@ -17,10 +22,14 @@ use arashi_model::{
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use crate::Connector;
+use crate::{Connector, format::InputFormat};
 
 fn configure(kind: Kind, name: &str, config: &Value) -> Connector {
     crate::find(kind, name).unwrap().configure(config, &crate::Authority::User).unwrap()
+}
+
+fn input_format(config: &Value) -> InputFormat {
+    InputFormat::configure(&mut crate::Config::new(config, &crate::Authority::User)).unwrap()
 }
 
 fn task(index: usize, count: usize) -> Task {
@@ -79,9 +88,12 @@ impl Reading {
                 match output.places {
                     Places::Run { first, .. } => self.numbers.extend((first..).take(output.batch.rows)),
                     Places::Each { numbers, .. } => self.numbers.extend(numbers),
-                    Places::Unknown => panic!("rows with no places"),
+                    Places::Unknown => {}
                 }
             }
+        }
+        for partition in self.source.take_forgotten() {
+            self.positions.remove(&partition);
         }
         Ok(resume)
     }

@@ -1,12 +1,12 @@
 use std::io::{self, Write};
 
 use super::*;
-use crate::{Config, format::InputFormat, pipe::Pipe};
+use crate::pipe::Pipe;
 
 #[tokio::test]
 async fn a_line_is_given_as_soon_as_it_is_whole() {
     let (reader, mut writer) = io::pipe().unwrap();
-    let format = InputFormat::configure(&mut Config::new(&Value::Null, &crate::Authority::User)).unwrap();
+    let format = input_format(&Value::Null);
     let pipe = Pipe::spawn("pipe".into(), &format, || Ok(reader)).unwrap();
     let mut reading = Reading::new(Box::new(pipe), format.fields(), Positions::new());
     assert_eq!(reading.poll(10).await.unwrap(), Resume::WhenReady);

@@ -38,7 +38,18 @@ pub struct Followed {
 impl Followed {
     pub fn new(name: String, bookmark: Bookmark) -> Self {
         let (family, stamp, reader, caught_up) = (name.clone(), None, None, None);
-        Self { name, family, bookmark, stamp, is_live: false, is_gone: false, is_leaving: false, reader, caught_up, is_silence_told: false }
+        Self {
+            name,
+            family,
+            bookmark,
+            stamp,
+            is_live: false,
+            is_gone: false,
+            is_leaving: false,
+            reader,
+            caught_up,
+            is_silence_told: false,
+        }
     }
 
     pub fn rename(&mut self, name: String) {

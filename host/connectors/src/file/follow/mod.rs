@@ -7,6 +7,7 @@ mod scan;
 mod whereabouts;
 
 use std::{
+    collections::HashSet,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -55,7 +56,8 @@ impl Follow {
         }
         let (scanner, now) = (Arc::new(scanner), Instant::now());
         let (moves, scan_time) = (Vec::new(), Duration::ZERO);
-        let mut follow = Self { scanner, files, moves, forgotten, scanned_at: now, scan_time, read_at: now, lag_bytes: 0 };
+        let mut follow =
+            Self { scanner, files, moves, forgotten, scanned_at: now, scan_time, read_at: now, lag_bytes: 0 };
         follow.scanner.scan(&mut follow.files, true).map(|news| follow.note(news))?;
         Ok(follow)
     }
@@ -81,7 +83,10 @@ impl Follow {
 
     /// What was rotated is read before what took its name, the oldest first. Others take turns.
     fn next_turn(&self) -> Option<usize> {
-        let unread = || self.files.iter().enumerate().filter(|(_, file)| file.has_unread());
+        // One that has moved since the last scan keeps its successors waiting until it is found.
+        let waiting: HashSet<_> = self.files.iter().filter(|it| it.stamp.is_none()).map(|it| &it.family).collect();
+        let unread =
+            || self.files.iter().enumerate().filter(|(_, it)| it.has_unread() && !waiting.contains(&it.family));
         let busy = unread().filter(|(_, file)| file.is_open()).count();
         let (_, first) = unread().find(|(_, file)| file.is_open() || busy < MAX_OPEN_FILES)?;
         let family = unread().filter(|(_, file)| file.family == first.family);

@@ -47,7 +47,9 @@ impl Scanner {
     pub fn new(paths: &[Location], format: &InputFormat, task: &Task) -> Result<Self, Fault> {
         if let Some(other) = paths.iter().find(|it| it.is_stream() || it.real_path().is_ok_and(|path| path.is_dir())) {
             let path = other.path.display();
-            return Err(Fault::fatal(format!("{path} is not a regular file; to follow a folder, end `path` with `/*`")));
+            return Err(Fault::fatal(format!(
+                "{path} is not a regular file; to follow a folder, end `path` with `/*`"
+            )));
         }
         let patterns = paths.iter().map(Pattern::new).collect::<Result<_, _>>()?;
         Ok(Self { paths: paths.to_vec(), patterns, format: format.clone(), task: task.clone() })
@@ -84,11 +86,14 @@ impl Scanner {
             self.warn(&format!("{} has no file yet; waiting for one", self.paths[0].path.display()));
         }
         let known: HashSet<_> = files.iter().map(|file| family(&file.name).to_owned()).collect();
-        let (mut names, mut news) = (files.iter().map(|file| file.name.clone()).collect::<BTreeSet<_>>(), News::default());
+        let (mut names, mut news) =
+            (files.iter().map(|file| file.name.clone()).collect::<BTreeSet<_>>(), News::default());
         for (mut file, found) in std::mem::take(files).into_iter().zip(found) {
             let before = (file.name.clone(), file.bookmark.identity);
             if self.settle(&mut file, found, &search.listed, &names) {
-                news.moves.extend((before != (file.name.clone(), file.bookmark.identity)).then(|| file.bookmark.chunk(&file.name)));
+                news.moves.extend(
+                    (before != (file.name.clone(), file.bookmark.identity)).then(|| file.bookmark.chunk(&file.name)),
+                );
                 files.push(file);
             }
         }
@@ -119,7 +124,9 @@ impl Scanner {
     /// Says whether the file is still to be followed.
     fn settle(&self, file: &mut Followed, found: Whereabouts, listed: &Files, names: &BTreeSet<String>) -> bool {
         let is_cut_short = matches!(found, Whereabouts::CutShortAt(_));
-        let (Whereabouts::At(name) | Whereabouts::CutShortAt(name)) = found else { return self.lose(file, listed, names) };
+        let (Whereabouts::At(name) | Whereabouts::CutShortAt(name)) = found else {
+            return self.lose(file, listed, names);
+        };
         let entry = listed[&name];
         if entry.stamp.identity != file.bookmark.identity {
             file.bookmark.identity = entry.stamp.identity;
@@ -136,7 +143,10 @@ impl Scanner {
         }
         place(file, listed);
         if file.tell_silence() {
-            self.warn(&format!("{} ends in the middle of a record, which waits for its end, such as a newline", file.name));
+            self.warn(&format!(
+                "{} ends in the middle of a record, which waits for its end, such as a newline",
+                file.name
+            ));
         }
         entry.naming != Naming::Stray || !(has_left || (file.is_done() && entry.stamp.is_older_than(STRAY_TIME)))
     }
@@ -159,7 +169,9 @@ impl Scanner {
         }
         let (name, Bookmark { mark, unread_bytes, rest, .. }) = (&file.name, file.bookmark);
         let is_replaced = listed.contains_key(name) && unrotated(name).is_none();
-        if rest == Rest::Wanted && (is_replaced || unread_bytes > 0) {
+        // A file of which nothing was read cannot be known again, and is read as a new one under its rotated name.
+        let is_rotated = mark.bytes == 0 && listed.keys().any(|it| unrotated(it) == Some(family(name)));
+        if rest == Rest::Wanted && !is_rotated && (is_replaced || unread_bytes > 0) {
             self.warn(&format!(
                 "{name} was truncated, replaced or deleted after {} bytes were read, and no copy of it is in {}; \
                  anything after those bytes is lost, and a new file of that name is read from its start",

@@ -61,7 +61,9 @@ impl<'a> Search<'a> {
             _ if file.is_gone => return Ok(Whereabouts::Unknown),
             Some(listed) if listed.stamp.identity == identity => file.name.clone(),
             _ => {
-                let Some((name, stamp)) = self.neighbour(&file.name, identity)? else { return Ok(Whereabouts::Unknown) };
+                let Some((name, stamp)) = self.neighbour(&file.name, identity)? else {
+                    return Ok(Whereabouts::Unknown);
+                };
                 self.listed.entry(name.clone()).or_insert(Listed { stamp, naming: Naming::Stray });
                 name
             }
@@ -91,7 +93,9 @@ impl<'a> Search<'a> {
         let kin = self.listed.range(family.to_owned()..).map(|(name, _)| name).take_while(|it| it.starts_with(family));
         let kin = kin.filter(|&name| {
             !self.is_claimed(name)
-                && (*name == file.name || unrotated(name) == Some(family) || name.strip_suffix(".gz") == Some(&file.name))
+                && (*name == file.name
+                    || unrotated(name) == Some(family)
+                    || name.strip_suffix(".gz") == Some(&file.name))
         });
         // The file that has its name now comes last, as it is more likely the next log than this one again.
         let mut kin: Vec<_> = kin.cloned().collect();

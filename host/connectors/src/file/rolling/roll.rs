@@ -69,7 +69,8 @@ impl Roll {
         }
         let ledger = Ledger::read(&ledger_file).map_err(failed)?.unwrap_or_default();
         let (file, is_synced, broken) = (None, true, None);
-        let mut roll = Self { path, folder, names, limits, envelope, ledger, ledger_file, file, is_synced, broken, log, _places };
+        let mut roll =
+            Self { path, folder, names, limits, envelope, ledger, ledger_file, file, is_synced, broken, log, _places };
         roll.attempt(Self::recover)?;
         Ok(roll)
     }
@@ -139,7 +140,8 @@ impl Roll {
             none => {
                 let file = open(&self.folder, &self.names.hidden(self.ledger.number))?;
                 granted::sync(&self.folder).map_err(io::Error::other)?;
-                (self.ledger.opening, self.ledger.closing) = (xxh3_64(&self.envelope.opening), self.envelope.closing.clone());
+                (self.ledger.opening, self.ledger.closing) =
+                    (xxh3_64(&self.envelope.opening), self.envelope.closing.clone());
                 self.ledger.begun_at = SystemClock.now();
                 none.insert(file)
             }

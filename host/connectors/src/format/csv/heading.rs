@@ -62,7 +62,13 @@ impl Heading {
     }
 
     /// Says whether the line is used up, and so is not a row. `record` is its text, or what is wrong with it.
-    pub fn consider(&mut self, table: &Table, cells: &mut Cells, line: u64, record: Result<&str, &str>) -> Result<bool, String> {
+    pub fn consider(
+        &mut self,
+        table: &Table,
+        cells: &mut Cells,
+        line: u64,
+        record: Result<&str, &str>,
+    ) -> Result<bool, String> {
         if line <= table.skip_lines || self.header.is_some() {
             return Ok(true);
         }
@@ -142,9 +148,11 @@ impl Header {
             named += usize::from(!alike.is_empty());
             match (&exact[..], alike) {
                 (&[index], _) | (_, &[index]) => columns.push(index),
-                (_, []) => _ = cause.get_or_insert_with(|| {
-                    format!("has no column `{source}`; name the field's column with `from`, or leave the field out")
-                }),
+                (_, []) => {
+                    _ = cause.get_or_insert_with(|| {
+                        format!("has no column `{source}`; name the field's column with `from`, or leave the field out")
+                    })
+                }
                 _ => _ = cause.get_or_insert_with(|| format!("has the column `{source}` twice; rename one")),
             }
         }

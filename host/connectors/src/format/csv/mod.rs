@@ -7,12 +7,12 @@ mod value;
 
 use arashi_model::Column;
 
+use self::heading::Header;
 pub use self::{
     cells::Cells,
     heading::Heading,
     quotes::{Ending, Quotes},
 };
-use self::heading::Header;
 use super::Declared;
 use crate::config::Config;
 
@@ -66,7 +66,13 @@ impl Table {
     }
 
     /// May leave part of a row in the columns if it fails.
-    pub fn push(&self, heading: &Heading, record: &str, cells: &mut Cells, columns: &mut [Column]) -> Result<bool, String> {
+    pub fn push(
+        &self,
+        heading: &Heading,
+        record: &str,
+        cells: &mut Cells,
+        columns: &mut [Column],
+    ) -> Result<bool, String> {
         let Some(header) = heading.header().or(self.header.as_ref()) else { return Ok(false) };
         // Files that were joined with `cat` keep their byte order marks, and their headers.
         let record = record.strip_prefix('\u{FEFF}').unwrap_or(record);

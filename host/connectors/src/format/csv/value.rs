@@ -34,9 +34,17 @@ impl Table {
         Ok(())
     }
 
-    fn push_present(&self, column: &mut Column, declared: &Declared, cell: &str, delimiter: u8) -> Result<(), &'static str> {
+    fn push_present(
+        &self,
+        column: &mut Column,
+        declared: &Declared,
+        cell: &str,
+        delimiter: u8,
+    ) -> Result<(), &'static str> {
         match column.ty() {
-            Type::Bool => column.push(Value::Bool(bool(cell).ok_or("is not a bool: true or false, yes or no, 1 or 0")?)),
+            Type::Bool => {
+                column.push(Value::Bool(bool(cell).ok_or("is not a bool: true or false, yes or no, 1 or 0")?))
+            }
             Type::Int => column.push(Value::Int(cell.parse().or_else(|_| self.odd_int(cell))?)),
             Type::Float => column.push(Value::Float(self.float(cell, delimiter)?)),
             Type::Text => column.push(Value::Text(cell)),
@@ -58,11 +66,11 @@ impl Table {
         let decimal = self.with_point(cell, true)?;
         let decimal = decimal.strip_prefix('+').unwrap_or(&decimal);
         match number::is_decimal(decimal) {
-            true if decimal.contains(['e', 'E']) => {
-                Err("has an exponent, so a spreadsheet may have rounded it; export every digit, or declare it as `float`")
-            }
+            true if decimal.contains(['e', 'E']) => Err(
+                "has an exponent, so a spreadsheet may have rounded it; export every digit, or declare it as `float`",
+            ),
             true => number::int(decimal),
-            false => Err("is not an int; write it as plain digits, or declare it as `text`"),
+            false => Err("is not an int; write it in ASCII digits and `-`, or declare it as `text`"),
         }
     }
 
@@ -73,7 +81,7 @@ impl Table {
                 Err("is too large for a float")
             }
             Ok(value) => Ok(value),
-            Err(_) => Err("is not a float; write it as a plain number with no unit, or declare it as `text`"),
+            Err(_) => Err("is not a float; write it in ASCII digits and `-`, with no unit, or declare it as `text`"),
         }
     }
 

@@ -5,6 +5,7 @@ mod nesting;
 mod refusal;
 mod scan;
 mod shape;
+mod spelling;
 mod value;
 
 pub use self::{

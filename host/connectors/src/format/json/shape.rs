@@ -5,7 +5,7 @@ use std::{borrow::Cow, ops::Range};
 use arashi_model::Column;
 use foldhash::HashMap;
 
-use super::{Refusal, push_value, scan, value::unescape};
+use super::{Refusal, push_value, scan, spelling::Spelling, value::unescape};
 use crate::format::Declared;
 
 pub struct Shape {
@@ -26,8 +26,7 @@ struct Branch {
 }
 
 struct Member {
-    /// As compact JSON spells it: `"key":`.
-    spelling: Vec<u8>,
+    spelling: Spelling,
     /// Its own, and then those of all that is wanted inside it.
     slots: Range<usize>,
     branch: Option<Box<Branch>>,
@@ -119,8 +118,7 @@ impl Branch {
             *slots += 1;
             paths.extract_if(.., |(_, steps)| steps.is_empty()).for_each(|(field, _)| field_slots[field] = slot);
             let inner = (!paths.is_empty()).then(|| Box::new(Self::new(paths, slots, field_slots)));
-            let spelling = format!("{}:", serde_json::Value::from(key)).into_bytes();
-            branch.members.push(Member { spelling, slots: slot..*slots, branch: inner });
+            branch.members.push(Member { spelling: Spelling::of(key), slots: slot..*slots, branch: inner });
             branch.by_folded_key.insert(key.trim_ascii().to_ascii_lowercase(), index);
             branch.lengths |= length_bit(key);
         }
@@ -138,7 +136,7 @@ impl Branch {
         loop {
             at = scan::token(bytes, at, b'"')? - 1;
             let wanted = match self.members.get(likely) {
-                Some(member) if bytes[at..].starts_with(&member.spelling) => {
+                Some(member) if member.spelling.starts(&bytes[at..]) => {
                     at += member.spelling.len();
                     Some((likely, Match::Exact))
                 }
