@@ -34,7 +34,10 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let rows = bench.scaled(ROWS);
     let input = bench.inputs.file(&format!("orders-{rows}.csv"), |file| write_orders(file, rows))?;
     let (postgres, scratch) = (Postgres::start_with(&["max_wal_size=4GB"]), bench.arashi.scratch()?);
-    let copy = || Ok(drop(postgres.sql(&format!("\\copy orders FROM '{}' CSV HEADER", input.display()))));
+    let copy = || {
+        postgres.sql(&format!("\\copy orders FROM '{}' CSV HEADER", input.display()));
+        Ok(())
+    };
     let sink = |key: &str| {
         let topology = scratch.path().join("topology.yaml");
         fs::write(&topology, TOPOLOGY.replace("KEY", key))?;
