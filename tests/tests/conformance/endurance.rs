@@ -10,8 +10,8 @@ use arashi_tests::*;
 use crate::sdk::Sdk;
 
 const TUPLES: u64 = 5_000_000;
-/// A leak of 16 bytes a tuple would pass this between the first fifth of the run and its end.
-const MAX_GROWTH_BYTES: u64 = 64_000_000;
+/// A leak of 16 bytes a tuple would pass this between the second fifth of the run and its end.
+const MAX_GROWTH_BYTES: u64 = 40_000_000;
 
 fn resident_bytes(running: &Running) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{}/status", running.pid().as_raw_nonzero())).ok()?;
@@ -51,8 +51,10 @@ queries:
 
     let restarts = ended.summary().count("same", "restarts");
     println!("{sdk:?}: peak MB in each fifth {:?}, {restarts} restarts", peaks.map(|peak| peak / 1_000_000));
-    assert!(peaks[0] > 0, "memory was never read");
-    assert!(restarts > 0 || peaks.iter().all(|&peak| peak < peaks[0] + MAX_GROWTH_BYTES), "memory grew: {peaks:?}");
+    // The first fifth has the peak of loading the plugin.
+    let [_, settled, later @ ..] = peaks;
+    assert!(settled > 0, "memory was never read");
+    assert!(restarts > 0 || later.iter().all(|&peak| peak < settled + MAX_GROWTH_BYTES), "memory grew: {peaks:?}");
 }
 
 #[test]
