@@ -210,8 +210,9 @@ fn family(name: &str) -> &str {
 fn place(file: &mut Followed, listed: &Files) {
     let entry = listed[&file.name];
     let is_named = entry.naming == Naming::Named;
-    // A name such as `part-1` is a rotated one only beside a `part`.
-    let family = unrotated(&file.name).filter(|&family| !is_named || listed.contains_key(family));
+    // A name such as `part-1` is a rotated one only beside a `part`, but `app.log.1` is one by itself.
+    let is_log = |family: &str| listed.contains_key(family) || Path::new(family).extension().is_some();
+    let family = unrotated(&file.name).filter(|&family| !is_named || is_log(family));
     (file.stamp, file.is_live) = (Some(entry.stamp), is_named && family.is_none());
     if is_named || family.is_some() {
         family.unwrap_or(&file.name).clone_into(&mut file.family);
