@@ -4,7 +4,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use arashi_model::{Call, Fault, Limits, shorten};
 use wasmtime::{
-    Store, UpdateDeadline,
+    Store, StoreContextMut, UpdateDeadline, WasmBacktrace,
     component::{self, ComponentNamedList, Lift, Lower, TypedFunc},
 };
 
@@ -12,7 +12,7 @@ use crate::{
     check::{MAX_MESSAGE_BYTES, Violation},
     code::Code,
     crash,
-    deadline::{Deadline, TICKS_PER_SLICE},
+    deadline::Deadline,
     imports::{Context, Surroundings},
     memory::MemoryLimit,
     ticker::Ticker,
@@ -47,14 +47,13 @@ impl Instance {
     ) -> Result<Self, Fault> {
         let deadline = Deadline::new(limits, ceiling);
         let memory = MemoryLimit::new(limits.memory_bytes, code.bookkeeping_bytes, surroundings.memory.clone())?;
-        let mut store = Store::new(code.linked.engine(), Context::new(memory, deadline.clone(), surroundings));
+        let context = Context::new(memory, deadline.clone(), code.ticker.clone(), surroundings);
+        let mut store = Store::new(code.linked.engine(), context);
         store.limiter(|context| &mut context.memory);
         store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
         store.set_max_component_handles(MAX_HANDLES);
-        store.epoch_deadline_callback(|store| {
-            Ok(UpdateDeadline::YieldCustom(TICKS_PER_SLICE, Box::pin(store.data().deadline.clone().pause())))
-        });
-        store.set_epoch_deadline(TICKS_PER_SLICE);
+        store.epoch_deadline_callback(|store| Ok(interrupt(store)));
+        begin_slice(&mut store);
         let started = run(&code.ticker, &deadline, code.linked.instantiate_async(&mut store)).await;
         let exports = started.map_err(|error| crash::explain_start(&who, &error, store.data_mut().end_call()))?;
         Ok(Self { who, store: Some(store), exports, ticker: code.ticker.clone(), deadline })
@@ -95,7 +94,7 @@ impl Instance {
         R: Lift + 'static,
     {
         let mut store = self.store.take().ok_or_else(|| cut_short(&self.who))?;
-        store.set_epoch_deadline(TICKS_PER_SLICE);
+        begin_slice(&mut store);
         let returned = run(&self.ticker, &self.deadline, function.call_async(&mut store, parameters)).await;
         let panic = store.data_mut().end_call();
         let (Bounded(result),) = returned.map_err(|error| crash::explain(&self.who, &error, panic))?;
@@ -126,6 +125,22 @@ impl Instance {
     /// No retry can mend a plugin that breaks the rules.
     pub fn blame(&self, violation: Violation) -> Fault {
         Fault::fatal(format!("{} broke the plugin contract: {violation}; this is a bug in the plugin", self.who))
+    }
+}
+
+fn begin_slice(store: &mut Store<Context>) {
+    let ticks = store.data_mut().probe.begin_slice();
+    store.set_epoch_deadline(ticks);
+}
+
+fn interrupt(mut store: StoreContextMut<'_, Context>) -> UpdateDeadline {
+    if store.data().probe.is_sampling() {
+        store.data().probe.record(&WasmBacktrace::capture(&store));
+    }
+    let context = store.data_mut();
+    match context.probe.continue_slice() {
+        Some(ticks) => UpdateDeadline::Continue(ticks),
+        None => UpdateDeadline::YieldCustom(context.probe.begin_slice(), Box::pin(context.deadline.clone().pause())),
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::{
     collections::HashMap,
+    num::NonZeroUsize,
     path::PathBuf,
     sync::{Arc, Weak},
 };
 
 use arashi_model::{Charge, Fault, FaultKind, MemoryBudget, shorten};
 use parking_lot::Mutex;
-use wasmparser::{Parser, Payload};
+use wasmparser::{KnownCustom, Name, Parser, Payload};
 use wasmtime::{Config, Engine, component::Linker};
 
 use crate::{
@@ -17,6 +18,7 @@ use crate::{
     check::MAX_MESSAGE_BYTES,
     code::Code,
     imports::{self, Context},
+    profile::MAX_FRAMES,
     ticker::Ticker,
     wit,
 };
@@ -24,6 +26,7 @@ use crate::{
 pub const MAX_COMPONENT_BYTES: usize = 128 << 20;
 const MAX_CODE_BYTES: usize = 256 << 20;
 const MAX_DEPTH: usize = 100;
+const MAX_NAME_BYTES: usize = 64 << 10;
 
 /// Its message follows one that names the plugin.
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +39,8 @@ pub enum LoadError {
     CoreModule,
     #[error("it has components nested more than {MAX_DEPTH} deep")]
     TooDeep,
+    #[error("it has a function whose name is longer than {} KiB; strip its names", MAX_NAME_BYTES >> 10)]
+    NameTooLong,
     #[error("it is not a valid WebAssembly component: {0}")]
     Invalid(String),
     #[error("it is not an Arashi plugin: it does not export the interface `{}`; {exports}", wit::interface("catalog"))]
@@ -66,7 +71,9 @@ pub struct Sandbox {
 impl Sandbox {
     /// Compiled code is kept in `cache_dir`, and run from there: only this user may write to it.
     pub fn new(cache_dir: Option<PathBuf>) -> anyhow::Result<Self> {
-        let engine = Engine::new(Config::new().epoch_interruption(true).wasm_memory64(false).wasm_gc(false))?;
+        let mut config = Config::new();
+        config.epoch_interruption(true).wasm_memory64(false).wasm_gc(false);
+        let engine = Engine::new(config.wasm_backtrace_max_frames(NonZeroUsize::new(MAX_FRAMES)))?;
         let (linker, ticker) = (Arc::new(imports::linker(&engine)?), Arc::new(Ticker::start(engine)?));
         Ok(Self { linker, ticker, cache: cache_dir.map(Cache::new), loaded: Arc::default() })
     }
@@ -126,6 +133,7 @@ impl Sandbox {
             _ if bytes.len() > MAX_COMPONENT_BYTES => return Err(LoadError::TooLarge),
             [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => return Err(LoadError::CoreModule),
             [0, b'a', b's', b'm', ..] if is_too_deep(bytes) => return Err(LoadError::TooDeep),
+            [0, b'a', b's', b'm', ..] if has_long_name(bytes) => return Err(LoadError::NameTooLong),
             [0, b'a', b's', b'm', ..] => {}
             _ => return Err(LoadError::NotWasm),
         }
@@ -161,6 +169,18 @@ fn is_too_deep(wasm: &[u8]) -> bool {
             _ => {}
         }
         depth > MAX_DEPTH
+    })
+}
+
+/// A backtrace has a copy of the name for each of its frames.
+fn has_long_name(wasm: &[u8]) -> bool {
+    Parser::new(0).parse_all(wasm).map_while(Result::ok).any(|payload| {
+        let Payload::CustomSection(section) = payload else { return false };
+        let KnownCustom::Name(names) = section.as_known() else { return false };
+        names.map_while(Result::ok).any(|names| match names {
+            Name::Function(names) => names.into_iter().map_while(Result::ok).any(|it| it.name.len() > MAX_NAME_BYTES),
+            _ => false,
+        })
     })
 }
 
@@ -200,5 +220,19 @@ pub(crate) mod tests {
         assert!(matches!(refusal(b"\0asm\x0d\0\x01\0\x01\x7f"), LoadError::Invalid(_)));
         assert!(matches!(refusal(EMPTY_COMPONENT), LoadError::WrongInterface { .. }));
         assert!(matches!(refusal(&vec![0; MAX_COMPONENT_BYTES + 1]), LoadError::TooLarge));
+    }
+
+    #[test]
+    fn a_function_name_is_bounded() {
+        let named = |bytes| {
+            let (mut functions, mut names) = (wasm_encoder::NameMap::new(), wasm_encoder::NameSection::new());
+            functions.append(0, &"f".repeat(bytes));
+            names.functions(&functions);
+            let (mut module, mut component) = (wasm_encoder::Module::new(), wasm_encoder::Component::new());
+            component.section(&wasm_encoder::ModuleSection(module.section(&names)));
+            refusal(&component.finish())
+        };
+        assert!(matches!(named(MAX_NAME_BYTES), LoadError::WrongInterface { .. }));
+        assert!(matches!(named(MAX_NAME_BYTES + 1), LoadError::NameTooLong));
     }
 }

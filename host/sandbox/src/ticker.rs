@@ -29,6 +29,9 @@ struct Shared {
 /// Keeps the ticks coming until it is dropped.
 pub struct Ticking<'a>(&'a Shared);
 
+/// As [`Ticking`], for longer than a call.
+pub struct Awake(Arc<Shared>);
+
 impl Ticker {
     pub fn start(engine: Engine) -> std::io::Result<Self> {
         let shared = Arc::new(Shared::default());
@@ -47,14 +50,29 @@ impl Ticker {
     }
 
     pub fn ticking(&self) -> Ticking<'_> {
+        self.wake();
+        Ticking(&self.shared)
+    }
+
+    pub fn keep_awake(&self) -> Awake {
+        self.wake();
+        Awake(self.shared.clone())
+    }
+
+    fn wake(&self) {
         if self.shared.calls.fetch_add(1, SeqCst) == 0 {
             self.thread.unpark();
         }
-        Ticking(&self.shared)
     }
 }
 
 impl Drop for Ticking<'_> {
+    fn drop(&mut self) {
+        self.0.calls.fetch_sub(1, SeqCst);
+    }
+}
+
+impl Drop for Awake {
     fn drop(&mut self) {
         self.0.calls.fetch_sub(1, SeqCst);
     }

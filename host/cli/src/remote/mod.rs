@@ -9,6 +9,7 @@ mod dead_letters;
 mod deploy;
 mod input;
 mod login;
+mod profile;
 mod query;
 mod revise;
 mod saved;
@@ -42,6 +43,8 @@ pub enum Command {
     Status(On<status::Status>),
     /// Watch rates, latencies and the bottleneck
     Top(On<top::Top>),
+    /// Sample where a running plugin's time goes
+    Profile(On<profile::Profile>),
     /// List a topology's revisions
     Revisions(On<status::Revisions>),
     /// Show a topology's log
@@ -102,7 +105,8 @@ pub fn perform(command: Command) -> Done {
         Command::Deploy(it) => it.target.run(deploy::deploy, it.arguments),
         Command::List(it) => it.target.run(status::list, it.arguments),
         Command::Status(it) => it.target.run(status::status, it.arguments),
-        Command::Top(it) => it.target.run(top::top, it.arguments),
+        Command::Top(it) => it.target.observe(top::top, it.arguments),
+        Command::Profile(it) => it.target.observe(profile::profile, it.arguments),
         Command::Revisions(it) => it.target.run(status::revisions, it.arguments),
         Command::Logs(it) => it.target.run(watch::logs, it.arguments),
         Command::Tap(it) => it.target.run(watch::tap, it.arguments),

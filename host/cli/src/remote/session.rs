@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Done,
-    client::{Address, Client, Login, Reply},
+    client::{Address, Client, Login, Reply, no_token},
     saved::SavedLogin,
     variable,
 };
@@ -55,11 +55,20 @@ impl Target {
     }
 
     pub fn run<A>(&self, command: fn(&Session, A) -> Done, arguments: A) -> Done {
-        command(&Session::new(self.login()?, self.json)?, arguments).or_else(|failure| failure.into_result(self.json))
+        self.run_as(self.login(false)?, command, arguments)
+    }
+
+    /// For a command that can also ask `arashi run --listen`, which takes no token.
+    pub fn observe<A>(&self, command: fn(&Session, A) -> Done, arguments: A) -> Done {
+        self.run_as(self.login(true)?, command, arguments)
+    }
+
+    fn run_as<A>(&self, login: Login, command: fn(&Session, A) -> Done, arguments: A) -> Done {
+        command(&Session::new(login, self.json)?, arguments).or_else(|failure| failure.into_result(self.json))
     }
 
     /// Flags come first, then the environment, then the saved login.
-    fn login(&self) -> Result<Login, Failure> {
+    fn login(&self, may_be_a_run: bool) -> Result<Login, Failure> {
         let (url, token) = (self.url()?, variable("ARASHI_TOKEN"));
         let saved = if url.is_some() && token.is_some() { None } else { SavedLogin::load()? };
         // What was saved for one server is never sent to another.
@@ -69,12 +78,8 @@ impl Target {
         let (token, origin, tenant) = match (token, saved) {
             (Some(token), _) => (token.trim().to_owned(), "in ARASHI_TOKEN", None),
             (None, Some(saved)) => (saved.token, "that `arashi login` saved", saved.tenant),
-            (None, None) => {
-                return Err(Failure::usage(format!(
-                    "there is no token for {url}. Run `arashi login`, or set ARASHI_TOKEN. \
-                     A new server writes its first token to admin.token in its data folder"
-                )));
-            }
+            (None, None) if may_be_a_run && url.is_loopback() => (String::new(), "", None),
+            (None, None) => return Err(Failure::usage(no_token(&url))),
         };
         Ok(Login { url, token, token_origin: origin.to_owned(), tenant: self.tenant().or(tenant), ca_file })
     }

@@ -18,7 +18,7 @@ use wasmtime::{
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use self::{folders::OpenFiles, state::StateReader, stdio::LogStream};
-use crate::{Reach, crash::Panic, deadline::Deadline, memory::MemoryLimit, wit};
+use crate::{Reach, Tasks, crash::Panic, deadline::Deadline, memory::MemoryLimit, profile::Probe, ticker::Ticker, wit};
 
 const MAX_RANDOM_BYTES: u32 = 64 << 10;
 const MAX_WASI_RESOURCES: usize = 1024;
@@ -42,6 +42,8 @@ pub struct Surroundings {
     metrics: Arc<PluginMetrics>,
     footprint: Charge,
     task: usize,
+    /// What a profile knows it by.
+    identity: Option<Tasks>,
     clock: Arc<dyn Clock>,
     state: Option<StateReader>,
     reach: Option<Arc<Reach>>,
@@ -57,6 +59,7 @@ impl Surroundings {
             metrics: Arc::default(),
             footprint: Charge::new(Arc::default()),
             task: 0,
+            identity: None,
             clock: Arc::new(SystemClock),
             state: None,
             reach: None,
@@ -71,6 +74,12 @@ impl Surroundings {
             metrics: task.metrics.clone(),
             footprint: Charge::new(task.plugin_memory.clone()),
             task: task.index,
+            identity: Some(Tasks {
+                memory: task.memory.clone(),
+                topology: task.topology.clone(),
+                component: task.component.clone(),
+                index: Some(task.index),
+            }),
             clock: task.clock.clone(),
             state,
             reach: Some(reach),
@@ -83,6 +92,7 @@ impl Surroundings {
 pub struct Context {
     pub memory: MemoryLimit,
     pub deadline: Deadline,
+    pub probe: Probe,
     surroundings: Surroundings,
     panic: Option<Panic>,
     wasi: WasiCtx,
@@ -92,7 +102,8 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(memory: MemoryLimit, deadline: Deadline, surroundings: Surroundings) -> Self {
+    pub fn new(memory: MemoryLimit, deadline: Deadline, ticker: Arc<Ticker>, mut surroundings: Surroundings) -> Self {
+        let probe = Probe::new(surroundings.identity.take(), ticker);
         let stream = |level| LogStream::new(surroundings.log.clone(), surroundings.task, level);
         let wasi = WasiCtx::builder()
             .stdout(stream(Level::Info))
@@ -108,6 +119,7 @@ impl Context {
         Self {
             memory,
             deadline,
+            probe,
             surroundings,
             panic: None,
             wasi,

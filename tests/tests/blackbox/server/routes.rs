@@ -121,6 +121,7 @@ fn cases(server: &Server, owner: &Client, hash: &str) -> Vec<Case> {
         case("GET /v1/topologies/{topology}/revisions", "read", Named),
         case("GET /v1/topologies/{topology}/logs", "read", Named),
         case("GET /v1/topologies/{topology}/tap", "read", Named).query("?component=pulse"),
+        case("GET /v1/topologies/{topology}/profile", "read", Named).query("?component=pulse"),
         case("GET /v1/topologies/{topology}/state", "read", Named),
         case("GET /v1/topologies/{topology}/state/get", "read", Named).query("?state=counts&key=plain"),
         case("GET /v1/topologies/{topology}/state/scan", "read", Named).query("?state=counts"),

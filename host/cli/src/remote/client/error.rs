@@ -10,7 +10,7 @@ use ureq::{
     http::{Response, StatusCode, header::LOCATION},
 };
 
-use super::Login;
+use super::{Address, Login};
 use crate::exit::Failure;
 
 const MAX_REFUSAL_BYTES: u64 = 4 << 20;
@@ -49,7 +49,10 @@ impl Error {
         };
         let mut message = refusal.drpc_message.unwrap_or(refusal.message);
         if status == StatusCode::UNAUTHORIZED {
-            message = format!("{url} does not accept the token {}: {message}", login.token_origin);
+            message = match login.token.is_empty() {
+                true => no_token(url),
+                false => format!("{url} does not accept the token {}: {message}", login.token_origin),
+            };
         }
         Self::Refused(Box::new(Refusal { status, message, drpc_message: None, ..refusal }))
     }
@@ -88,6 +91,13 @@ impl Error {
             _ => None,
         }
     }
+}
+
+pub fn no_token(url: &Address) -> String {
+    format!(
+        "there is no token for {url}. Run `arashi login`, or set ARASHI_TOKEN. \
+         A new server writes its first token to admin.token in its data folder"
+    )
 }
 
 fn is_cut(kind: ErrorKind) -> bool {

@@ -23,7 +23,11 @@ use ureq::{
     tls::{PemItem, RootCerts, TlsConfig, parse_pem},
 };
 
-pub use self::{address::Address, error::Error, route::Route};
+pub use self::{
+    address::Address,
+    error::{Error, no_token},
+    route::Route,
+};
 use super::input;
 use crate::exit::Failure;
 
@@ -37,6 +41,7 @@ const MAX_ANSWER_BYTES: u64 = 256 << 20;
 /// All that it takes to use a server.
 pub struct Login {
     pub url: Address,
+    /// Empty if there is none.
     pub token: String,
     /// Completes "the token ...".
     pub token_origin: String,

@@ -14,6 +14,7 @@ mod logs;
 mod long_answer;
 mod metrics;
 pub(super) mod own;
+mod profile;
 mod secrets;
 mod spouts;
 mod state;
@@ -43,6 +44,7 @@ fn guarded_routes() -> OpenApiRouter<App> {
         .merge(drpc::routes())
         .merge(logs::routes())
         .merge(metrics::routes())
+        .merge(profile::routes())
         .merge(secrets::routes())
         .merge(spouts::routes())
         .merge(state::routes())

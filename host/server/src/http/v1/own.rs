@@ -2,7 +2,7 @@
 
 use axum::{Router, extract::State, http::header::CONTENT_TYPE, response::IntoResponse, routing::get};
 
-use super::{Json, dead_letters, logs, metrics, state, topologies};
+use super::{Json, dead_letters, logs, metrics, profile, state, topologies};
 use crate::{
     ApiError,
     api::{DEFAULT_TENANT, Identity, Overview, Role},
@@ -18,6 +18,7 @@ pub fn routes() -> Router<Site> {
         .route("/history", get(metrics::show_history))
         .route("/logs", get(logs::read_log))
         .route("/tap", get(logs::tap_stream))
+        .route("/profile", get(profile::take_profile))
         .route("/dead-letters", get(dead_letters::list_dead_letters))
         .route("/state", get(state::list_states))
         .route("/state/get", get(state::get_state))
