@@ -98,7 +98,8 @@ fn a_call_that_hangs_holds_up_no_stop_and_its_rows_come_again() {
     // Far longer than any test waits.
     let yaml = topology("exactly-once", "postgres", &(postgres_config(&postgres) + ", timeout: 1h"));
     let client = deploy(&server, &yaml);
-    let stops: [(&dyn Fn(), &dyn Fn()); 3] = [
+    type Act<'a> = &'a dyn Fn();
+    let stops: [(Act, Act); 3] = [
         (&|| drop(server.stop(Signal::TERM)), &|| server.start_again()),
         (&|| drop(client.ok(["kill", "copy", "--grace", "200ms"])), &|| drop(client.deploy(&yaml).output().succeeds())),
         (&|| drop(client.deploy(&yaml.replace("1h", "2h")).args(["--grace", "200ms"]).output().succeeds()), &|| ()),

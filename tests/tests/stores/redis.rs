@@ -92,7 +92,8 @@ fn a_server_that_is_full_read_only_or_hung_is_waited_for() {
     running.wait_for_count("out", "executed", 5000);
     let command = |words: &str| drop(redis.command(&words.split(' ').collect::<Vec<_>>()));
     let absent_primary = format!("REPLICAOF 127.0.0.1 {}", services::free_port());
-    let troubles: [(&str, &dyn Fn(), &dyn Fn()); 3] = [
+    type Act<'a> = &'a dyn Fn();
+    let troubles: [(&str, Act, Act); 3] = [
         ("OOM", &|| command("CONFIG SET maxmemory 1"), &|| command("CONFIG SET maxmemory 0")),
         ("READONLY", &|| command(&absent_primary), &|| command("REPLICAOF NO ONE")),
         ("`timeout` of 2s", &|| redis.service().signal(Signal::STOP), &|| redis.service().signal(Signal::CONT)),

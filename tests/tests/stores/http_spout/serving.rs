@@ -54,7 +54,8 @@ fn keys_hold_and_nothing_is_lost_across_upgrades() {
     };
     send(0);
     let sent = thread::scope(|scope| {
-        let sender = scope.spawn(|| (1..).take_while(|_| is_upgrading.load(SeqCst)).map(send).count() as i64 + 1);
+        let sender =
+            scope.spawn(|| (1..).take_while(|_| is_upgrading.load(SeqCst)).map(send).fold(1, |sent: i64, _| sent + 1));
         let upgrades = ["1MiB", "2MiB", "3MiB"].map(|size| owner.deploy(NUMBERS).set("size", size).output());
         is_upgrading.store(false, SeqCst);
         upgrades.into_iter().for_each(|ended| drop(ended.succeeds()));

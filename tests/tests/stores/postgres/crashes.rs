@@ -150,3 +150,22 @@ bolts:
     send("3");
     assert_eq!(postgres.sql(TALLY), "3|3|1|3");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_new_sink_loses_no_row_to_the_marks_of_one_that_had_its_name() {
+    let (postgres, server) = (Postgres::start(), Server::start());
+    postgres.sql("CREATE TABLE numbers (n bigint)");
+    let client = server.tenant("shop", &["--allow-host", "127.0.0.1"]);
+    let config = json!({ "url": postgres.url(), "password": Postgres::PASSWORD, "table": "numbers", "columns": { "line": "n" } });
+    let sink = json!({ "use": "postgres", "inputs": [{ "from": "in" }], "config": config });
+    let yaml =
+        |bolts: Value| json!({ "name": "copy", "spouts": { "in": { "use": "http" } }, "bolts": bolts }).to_string();
+    client.deploy(&yaml(json!({ "out": sink }))).output().succeeds();
+    assert_eq!(client.post("/v1/topologies/copy/spouts/in", "1").status, 200);
+    client.wait_until("the row", || postgres.count("numbers") == 1);
+    client.deploy(&yaml(json!({ "old": sink, "out": sink }))).args(["--rename", "out=old"]).output().succeeds();
+    assert_eq!(client.post("/v1/topologies/copy/spouts/in", "2").status, 200);
+    client.wait_until("the row from both", || postgres.count("numbers") == 3);
+    assert_eq!(postgres.sql(TALLY), "3|2|1|2");
+}

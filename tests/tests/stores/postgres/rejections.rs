@@ -101,3 +101,20 @@ fn a_column_that_is_widened_takes_what_now_fits_and_a_null_key_is_refused() {
     running.stop(Signal::TERM).says(&["the field `id` is null, and is part of the key"]);
     assert_eq!(dead(&dir), [7]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_row_is_blamed_whatever_code_its_type_trigger_or_policy_gives() {
+    let (postgres, dir) = (Postgres::start(), Scratch::new());
+    postgres.sql(
+        "CREATE TABLE notes (n int PRIMARY KEY, words tsvector);
+         CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE SQLSTATE ''U0001''; END';
+         CREATE TRIGGER unlucky BEFORE INSERT ON notes FOR EACH ROW WHEN (new.n = 3) EXECUTE FUNCTION refuse();
+         CREATE POLICY most ON notes USING (n <> 5);
+         ALTER TABLE notes ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
+    );
+    let record = |n| format!("{}\n", json!({ "n": n, "words": if n == 1 { "'open" } else { "fine" } }));
+    dir.write("in.jsonl", (0..7).map(record).collect::<String>());
+    run(&dir, &topology(&postgres, "{ n: int, words: text }", "table: notes, key: n")).output().exits(3);
+    assert_eq!((dead(&dir), postgres.count("notes")), (vec![1, 3, 5], 4));
+}
