@@ -84,7 +84,8 @@ async fn serve_until_stopped(server: Arc<Server>, tls: Option<Tls>, arguments: &
     if is_exposed(listen, tls.is_some()) {
         tracing::warn!("tokens and data will cross the network unencrypted; give --tls-cert and --tls-key");
     }
-    tracing::info!("listening on {}://{}", if tls.is_some() { "https" } else { "http" }, listener.address()?);
+    let scheme = if tls.is_some() { "https" } else { "http" };
+    tracing::info!("the dashboard and the API are listening on {scheme}://{}", listener.address()?);
     let serving = listener.serve_api(app.clone(), tls);
     app.start();
 

@@ -49,7 +49,7 @@ impl<'a> Session<'a> {
         let stage = stop::supervise(deployment.subscribe(), signals, arguments.time_limit, arguments.grace);
         let mut serving = None;
         if let Some(listener) = listener {
-            terminal::say(&format!("listening on http://{}", listener.address()?));
+            terminal::say(&format!("the dashboard and queries are listening on http://{}", listener.address()?));
             serving = Some(listener.serve(deployment.subscribe()));
         }
         Ok(Self { arguments, server, dead_letters, plan, deployment, stage, started, serving })

@@ -23,7 +23,7 @@ use super::{
     PATIENCE, Tls,
     body::Paced,
     connections::{Connection, Connections},
-    local, mark_private, refusal,
+    dashboard, local, mark_private, refusal,
     socket::Socket,
     v1,
 };
@@ -97,7 +97,7 @@ impl Listener {
     fn spawn(self, audience: Audience, tls: Option<Tls>, routes: impl FnOnce(Closing) -> Router) -> Serving {
         let (sender, receiver) = watch::channel(false);
         let closing = Closing(receiver);
-        let routes = routes(closing.clone()).layer(middleware::map_response(mark_private));
+        let routes = routes(closing.clone()).merge(dashboard::routes()).layer(middleware::map_response(mark_private));
         tokio::spawn(self.accept(Site { routes, tls, audience, closing }));
         Serving { closing: sender }
     }

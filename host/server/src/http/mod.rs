@@ -2,6 +2,7 @@
 
 mod body;
 mod connections;
+mod dashboard;
 mod drpc;
 mod ingest;
 mod listener;
