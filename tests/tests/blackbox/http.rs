@@ -93,7 +93,7 @@ fn wrong_requests_are_told_what_is_wrong() {
     let scratch = Scratch::new();
     let running = scratch.run(ECHO).listen().spawn();
     let cases: [(&str, &[u8], u16, &str); 6] = [
-        ("GET /", b"", 404, "POST /drpc/NAME"),
+        ("GET /nothing", b"", 404, "POST /drpc/NAME"),
         ("DELETE /drpc/echo", b"", 405, "POST /drpc/NAME"),
         ("POST /drpc/echo", b"\xff", 400, "UTF-8"),
         ("GET /drpc/echo/%ff", b"", 400, "UTF-8"),
