@@ -144,7 +144,7 @@ impl Problems {
                 excerpt: index.and_then(|index| lines.get(index)).map(|line| Excerpt::new(line, span)),
             }
         });
-        Report { problems: problems.collect() }
+        Report { problems: problems.collect(), subject: "the topology" }
     }
 }
 
@@ -159,6 +159,9 @@ fn shortened(mut text: String) -> String {
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
     pub problems: Vec<Problem>,
+    /// What has them.
+    #[serde(skip)]
+    pub(crate) subject: &'static str,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -224,8 +227,8 @@ impl fmt::Display for Report {
             write!(f, "{problem}\n\n")?;
         }
         match self.problems.len() {
-            1 => write!(f, "the topology has 1 problem"),
-            count => write!(f, "the topology has {count} problems"),
+            1 => write!(f, "{} has 1 problem", self.subject),
+            count => write!(f, "{} has {count} problems", self.subject),
         }
     }
 }

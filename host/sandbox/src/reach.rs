@@ -1,6 +1,9 @@
 //! What lies outside the sandbox and is granted to a plugin.
 
-use std::{fs::File, sync::Arc};
+use std::{
+    fs::File,
+    sync::{Arc, OnceLock},
+};
 
 use arashi_model::Fault;
 use arashi_outbound::Hosts;
@@ -14,11 +17,18 @@ pub struct Reach {
     /// Has a place for each file or folder that is open.
     pub(crate) open_files: Arc<Semaphore>,
     places: Vec<OwnedSemaphorePermit>,
+    /// In a test, the time by the task's clock at which the monotonic one was first read.
+    pub(crate) virtual_origin: Option<OnceLock<i64>>,
 }
 
 impl Reach {
     pub fn new(hosts: Hosts, open_files: Arc<Semaphore>) -> Self {
-        Self { hosts, folders: Vec::new(), open_files, places: Vec::new() }
+        Self { hosts, folders: Vec::new(), open_files, places: Vec::new(), virtual_origin: None }
+    }
+
+    /// Makes the monotonic clock follow the task's, which must never go back.
+    pub fn use_virtual_time(&mut self) {
+        self.virtual_origin = Some(OnceLock::new());
     }
 
     /// Lets the plugin read what is in `folder`, under the path `seen_at`.

@@ -27,6 +27,7 @@ pub struct Plugins {
     by_name: HashMap<String, Result<Plugin, String>>,
     /// Why a plugin could not be described just now, through no fault of the topology's.
     unavailable: OnceLock<Fault>,
+    has_virtual_time: bool,
 }
 
 impl Plugins {
@@ -39,11 +40,13 @@ impl Plugins {
             secrets: BTreeMap::new(),
             by_name: HashMap::new(),
             unavailable: OnceLock::new(),
+            has_virtual_time: false,
         }
     }
 
-    pub fn with_secrets(self, secrets: BTreeMap<String, String>) -> Self {
-        Self { secrets, ..self }
+    /// For [`crate::Server::try_out`], with a test file's secrets.
+    pub fn under_test(self, secrets: BTreeMap<String, String>) -> Self {
+        Self { secrets, has_virtual_time: true, ..self }
     }
 
     pub(crate) fn of_tenant(
@@ -87,6 +90,9 @@ impl Plugins {
         });
         let mut reach =
             Reach::new(self.authority.hosts().of_plugin(plugin, hosts.collect()), self.authority.open_files());
+        if self.has_virtual_time {
+            reach.use_virtual_time();
+        }
         for request in requests {
             if let Request::Folder { seen_at, path } = request {
                 let cannot_open = |reason| Fault::fatal(format!("`plugins.{plugin}.folders`: {reason}"));

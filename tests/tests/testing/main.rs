@@ -118,12 +118,14 @@ tests:
   - { name: any, inputs: { in: [b, a] }, outputs: { out: [a, b] } }
   - { name: same, order: as-listed, inputs: { in: [b, a] }, outputs: { out: [b, a] } }
   - { name: swapped, order: as-listed, inputs: { in: [b, a] }, outputs: { out: [a, b] } }
+  - { name: step, order: as-listed, steps: [{ inputs: { in: [b, a] }, outputs: { out: [a, b] } }] }
+  - { name: own, order: as-listed, steps: [{ order: any, inputs: { in: [b, a] }, outputs: { out: [a, b] } }] }
   - { name: "twice\e[2J", inputs: { in: [a, a] }, outputs: { out: [a] } }
 "#;
     let ended = tested(topology, "", tests).1.exits(1);
     let verdicts = Vec::from_iter(ended.stdout.lines().filter(|line| !line.starts_with(' ')));
-    assert_eq!(verdicts[..3], ["ok     any", "ok     same", "FAILED swapped"]);
-    assert!(verdicts[3].starts_with("FAILED twice") && !ended.stdout.contains('\x1b'));
+    assert_eq!(verdicts[..5], ["ok     any", "ok     same", "FAILED swapped", "FAILED step", "ok     own"]);
+    assert!(verdicts[5].starts_with("FAILED twice") && !ended.stdout.contains('\x1b'));
 }
 
 #[test]
@@ -166,6 +168,30 @@ tests:
 }
 
 #[test]
+fn a_spouts_pauses_pass_on_the_virtual_clock_and_do_not_delay_the_end() {
+    let topology = r#"
+name: paced
+plugins: { probes: "${plugins}/../tests/plugins/probes" }
+spouts:
+  numbers:
+    use: probes/numbers
+    parallelism: 2
+    config: { count: 100, partitions: 2, rows-per-call: 1, pause-millis: 7200000 }
+bolts: { out: { use: stdout, inputs: [{ from: numbers }] } }
+"#;
+    let tests = "
+tests:
+  - name: two numbers every two hours
+    steps:
+      - { wait: 1h 59m, outputs: { out: [0, 1] } }
+      - { wait: 1m, outputs: { out: [2, 3] } }
+      - { wait: 4h 1m, outputs: { out: [4, 5, 6, 7] } }
+    outputs: { out: [] }
+";
+    tested(topology, "", tests).1.succeeds();
+}
+
+#[test]
 fn every_mistake_in_a_file_is_reported_at_its_place() {
     let tests = "
 tests:
@@ -182,6 +208,9 @@ tests:
         "field `count` is \"many\"",
         "must be a duration",
         "needs a value for `user`",
+        "the test file has",
     ]);
+    let unset = tested(&WINDOWS.replace("1h", "'${length}'"), "", "\ntests: [{ name: t }]").1;
+    unset.exits(2).says(&["`${length}` has no value", "the mapping `set:` in all.test.yaml"]);
     Scratch::new().arashi(["test"]).output().exits(2).says(&["has no *.test.yaml file"]);
 }

@@ -85,8 +85,8 @@ fn read(path: &Path) -> Result<(Plan, Plugins, Vec<Test>), Failure> {
     // Whoever runs the tests, and from where, a path under `set` leads to the same place.
     source.working_folder.push(folder);
     let document = source.parse();
-    let plugins = load::plugins(&document, |_, path| load::component(path))?.with_secrets(file.secrets.clone());
-    let plan = arashi_plan::check(document, &plugins)?;
+    let plugins = load::plugins(&document, |_, path| load::component(path))?.under_test(file.secrets.clone());
+    let plan = arashi_plan::check(document, &plugins).map_err(|report| file.advise_on(report))?;
     let tests = file.tests(&plan, arashi_server::push_json)?;
     Ok((plan, plugins, tests))
 }

@@ -38,7 +38,11 @@ impl host::Host for Context {
     }
 
     fn monotonic_ns(&mut self) -> Result<u64> {
-        Ok(START.elapsed().as_nanos() as u64)
+        let Some(origin) = self.surroundings.reach.as_ref().and_then(|reach| reach.virtual_origin.as_ref()) else {
+            return Ok(START.elapsed().as_nanos() as u64);
+        };
+        let now = self.surroundings.clock.now();
+        Ok(now.abs_diff(*origin.get_or_init(|| now)).saturating_mul(1000))
     }
 
     fn random(&mut self, length: u32) -> Result<Vec<u8>> {

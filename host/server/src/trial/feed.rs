@@ -8,7 +8,10 @@ use arashi_model::{
 use arashi_plan::TestInput;
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::{
+    sync::Notify,
+    time::{Instant, timeout_at},
+};
 
 const PARTITION: &str = "inputs";
 
@@ -45,6 +48,7 @@ impl Feed {
 
     pub fn end(&self) {
         self.queue.0.lock().has_ended = true;
+        self.queue.1.notify_waiters();
         self.queue.1.notify_one();
     }
 }
@@ -53,7 +57,9 @@ impl Feed {
 impl SourceFactory for Feed {
     async fn open(&self, task: &Task, positions: &Positions) -> Result<Box<dyn Source>, Fault> {
         Ok(match &self.own {
-            Some(own) => Box::new(UntilTheEnd { own: own.open(task, positions).await?, feed: self.clone() }),
+            Some(own) => {
+                Box::new(UntilTheEnd { own: own.open(task, positions).await?, feed: self.clone(), due: Instant::now() })
+            }
             None if task.index == 0 => Box::new(self.clone()),
             None => Box::new(Spare),
         })
@@ -98,6 +104,8 @@ impl Source for Spare {
 struct UntilTheEnd {
     own: Box<dyn Source>,
     feed: Feed,
+    /// When its pause is over. The end of the test cuts a pause short, so that no ticks come of it.
+    due: Instant,
 }
 
 #[async_trait]
@@ -110,7 +118,18 @@ impl Source for UntilTheEnd {
         if self.feed.queue.0.lock().has_ended {
             return Spare.poll(max_rows).await;
         }
-        self.own.poll(max_rows).await
+        let mut polled = self.own.poll(max_rows).await?;
+        if let Resume::After(pause) = polled.resume {
+            (self.due, polled.resume) = (Instant::now() + pause, Resume::WhenReady);
+        }
+        Ok(polled)
+    }
+
+    async fn ready(&mut self) {
+        let end = self.feed.queue.1.notified();
+        if !self.feed.queue.0.lock().has_ended {
+            _ = timeout_at(self.due, end).await;
+        }
     }
 
     async fn settle(&mut self, verdicts: Vec<Verdict>) -> Result<(), Fault> {

@@ -44,6 +44,10 @@ impl Operator for InRealTime<Box<dyn Operator>> {
     async fn call(&mut self, call: Call<'_>) -> Result<Effects, Fault> {
         self.0.run(self.1.call(call))
     }
+
+    fn least_items(&self) -> usize {
+        self.1.least_items()
+    }
 }
 
 #[async_trait]

@@ -32,13 +32,16 @@ pub struct CaseReader<'a> {
     pub reader: Reader<'a>,
     pub plan: &'a Plan,
     pub push: PushJson,
+    /// The `order` of the test that is being read, which is the default for its steps.
+    pub is_ordered: bool,
 }
 
 impl CaseReader<'_> {
     pub fn test(&mut self, item: Item) -> Checked<Test> {
         let test = self.reader.mapping(item, &TEST)?;
+        self.is_ordered = self.order(&test, false);
         let steps = self.each(&test, "steps", Self::step);
-        let (inputs, checks) = (self.inputs(&test), self.checks(&test));
+        let (inputs, checks) = (self.inputs(&test), self.checks(&test, self.is_ordered));
         let mut steps = steps?;
         steps.push(TestStep { inputs: inputs?, ..TestStep::default() });
         Ok(Test {
@@ -54,7 +57,8 @@ impl CaseReader<'_> {
     fn step(&mut self, item: Item) -> Checked<TestStep> {
         let step = self.reader.mapping(item, &STEP)?;
         let wait = step.or("wait", Duration::ZERO, |item| self.reader.duration(item));
-        let (inputs, checks) = (self.inputs(&step), self.checks(&step));
+        let is_ordered = self.order(&step, self.is_ordered);
+        let (inputs, checks) = (self.inputs(&step), self.checks(&step, is_ordered));
         Ok(TestStep { inputs: inputs?, wait, checks: checks? })
     }
 
@@ -73,7 +77,12 @@ impl CaseReader<'_> {
         })
     }
 
-    fn checks(&mut self, mapping: &Mapping) -> Checked<Checks> {
+    fn order(&mut self, mapping: &Mapping, default: bool) -> bool {
+        let orders = [("any", false), ("as-listed", true)];
+        mapping.or("order", default, |item| Ok(self.reader.choice(item, &orders)?.value))
+    }
+
+    fn checks(&mut self, mapping: &Mapping, is_ordered: bool) -> Checked<Checks> {
         let outputs = self.by_name(mapping, "outputs", |this, item| {
             let node = this.component(item.key, Kind::Sink)?;
             let mut fields: Vec<Field> = Vec::new();
@@ -84,9 +93,8 @@ impl CaseReader<'_> {
         });
         let dead_letters = self.each(mapping, "dead-letters", Self::dead_letter);
         let answers = self.each(mapping, "queries", Self::answer);
-        let orders = [("any", false), ("as-listed", true)];
         Ok(Checks {
-            is_ordered: mapping.or("order", false, |item| Ok(self.reader.choice(item, &orders)?.value)),
+            is_ordered,
             outputs: outputs?,
             dead_letters: mapping.get("dead-letters").and(Some(dead_letters?)),
             answers: answers?,

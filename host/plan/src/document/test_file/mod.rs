@@ -116,17 +116,32 @@ impl TestFile {
             })
         };
         let file = if text.is_empty() && !bytes.is_empty() { None } else { read().ok() };
-        file.filter(|_| problems.is_empty()).ok_or_else(|| problems.into_report(name, &text))
+        file.filter(|_| problems.is_empty()).ok_or_else(|| report(problems, name, &text))
     }
 
     pub fn tests(&self, plan: &Plan, push: PushJson) -> Result<Vec<Test>, Report> {
         let mut problems = Problems::default();
-        let mut cases = CaseReader { reader: Reader::new(&mut problems), plan, push };
+        let mut cases = CaseReader { reader: Reader::new(&mut problems), plan, push, is_ordered: false };
         let list =
             cases.reader.nonempty_list(Item { key: self.tests.span.of("tests"), yaml: &self.tests }, MAX_ENTRIES);
         let tests = list.and_then(|list| all(list.into_iter().map(|item| cases.test(item))));
-        tests.ok().filter(|_| problems.is_empty()).ok_or_else(|| problems.into_report(&self.name, &self.text))
+        tests.ok().filter(|_| problems.is_empty()).ok_or_else(|| report(problems, &self.name, &self.text))
     }
+
+    /// Suits a report on its topology to a test, which has no `--set`.
+    pub fn advise_on(&self, mut report: Report) -> Report {
+        for problem in &mut report.problems {
+            let help = problem.help.as_deref().unwrap_or_default();
+            if problem.message.contains("`--set ") || help.contains("`--set ") {
+                problem.help = Some(format!("{help} (for a test, `--set` is the mapping `set:` in {})", self.name));
+            }
+        }
+        report
+    }
+}
+
+fn report(problems: Problems, name: &str, text: &str) -> Report {
+    Report { subject: "the test file", ..problems.into_report(name, text) }
 }
 
 impl Reader<'_> {
