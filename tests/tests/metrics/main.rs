@@ -1,7 +1,10 @@
 //! Metrics, as JSON and for Prometheus, and the server's own log.
 
 mod exposition;
+mod levels;
 mod own_run;
+mod profile;
+mod stalled_tap;
 
 use arashi_tests::*;
 

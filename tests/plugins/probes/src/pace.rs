@@ -7,7 +7,8 @@ use serde::Deserialize;
 
 use crate::Line;
 
-/// A plugin cannot sleep.
+/// A plugin cannot sleep. It is not inlined, so that a profile can find it.
+#[inline(never)]
 pub fn spin(micros: u64) {
     if micros > 0 {
         let end = monotonic() + Duration::from_micros(micros);

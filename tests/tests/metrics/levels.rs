@@ -1,0 +1,90 @@
+//! The measurements that need event time, state, a crash or a backlog to show anything.
+
+use arashi_tests::*;
+
+use crate::exposition::Exposition;
+
+const WINDOWED: &str = r#"
+name: windowed
+spouts:
+  payments:
+    use: file
+    config: { path: payments.jsonl, follow: true, format: jsonl, fields: { at: timestamp, card: text } }
+    event-time: { field: at, lateness: 10s }
+pipelines:
+  spending: { from: payments, steps: [{ group-by: [card] }, { window: { length: 1h } }, { aggregate: { use: count, as: n } }] }
+"#;
+
+const WEARING_OUT: &str = r#"
+name: worn
+plugins: { probes: "${fixtures}/probes" }
+spouts: { numbers: { use: probes/numbers, config: { count: 100, rows-per-call: 10, panic-in-call: 3 } } }
+bolts: { out: { use: discard, inputs: [{ from: numbers }] } }
+"#;
+
+const STUCK: &str = r#"
+name: stuck
+plugins: { faulty: "${plugins}/faulty" }
+spouts: { lines: { use: file, config: { path: lines.txt } } }
+bolts:
+  check: { use: faulty/misbehave, limits: { call-time: 10m }, config: { when: "${first}", action: spin }, inputs: [{ from: lines }] }
+"#;
+
+#[test]
+fn late_tuples_the_watermark_and_state_are_true() {
+    let server = Server::start();
+    let client = server.tenant("a", &[]);
+    let payment = |second: u32, card: u32| json!({ "at": format!("1970-01-01T00:00:{second:02}Z"), "card": format!("{card:0500}") });
+    client.write("payments.jsonl", lines((0..1000).map(|card| payment(50, card))));
+    client.deploy(WINDOWED).output().succeeds();
+    let acked = |rows| {
+        client.wait_for("commits", || {
+            Some(Exposition::of(&client)).filter(|it| it.sum("tuples_acked_total", &[]) == rows)
+        })
+    };
+    let watermarks = || {
+        let metrics = client.get("/v1/topologies/windowed/metrics").json();
+        Vec::from_iter(metrics["components"].as_array().unwrap().iter().map(|it| it["watermark"].clone()))
+    };
+    client.wait_until("the watermark", || watermarks().iter().all(|it| it == "1970-01-01T00:00:40Z"));
+    assert_eq!(acked(1000.0).sum("tuples_late_total", &[]), 0.0);
+
+    client.append("payments.jsonl", lines([39, 41, 5].map(|second| payment(second, 0))));
+    let (text, spout) = (acked(1003.0), &[("component", "payments")]);
+    assert_eq!(text.sum("tuples_late_total", &[]), 2.0);
+    assert_eq!(text.sum("task_watermark_timestamp_seconds", spout), 40.0);
+    assert_eq!(text.sum("task_state_bytes", spout), 0.0);
+    // The keys alone have 500,000 bytes.
+    let state_bytes = text.sum("task_state_bytes", &[]);
+    assert!((500e3..8e6).contains(&state_bytes), "{state_bytes}");
+    client.wait_until("no lag", || Exposition::of(&client).sum("source_lag_bytes", spout) == 0.0);
+}
+
+#[test]
+fn restarts_are_true() {
+    let server = Server::start();
+    server.deploy(WEARING_OUT).output().succeeds();
+    server.wait_until_it_is("worn", "finished");
+    // Each instance gives 20 numbers, and the fifth finds the end.
+    let text = Exposition::of(&server);
+    assert_eq!(["numbers", "out"].map(|it| text.sum("task_restarts_total", &[("component", it)])), [4.0, 0.0]);
+}
+
+#[test]
+fn the_queue_and_the_lag_in_front_of_a_stuck_bolt_are_true() {
+    const LINES: f64 = 6000.0;
+    let server = Server::start();
+    let (client, line) = (server.tenant("a", &[]), "x".repeat(999));
+    client.write("lines.txt", lines(std::iter::repeat_n(&line, LINES as usize)));
+    client.deploy(STUCK).set("first", &line).output().succeeds();
+    let text = client.wait_for("a full queue", || {
+        Some(Exposition::of(&client)).filter(|it| it.sum("task_blocked_seconds_total", &[("component", "lines")]) > 0.5)
+    });
+    let emitted = text.sum("tuples_emitted_total", &[]);
+    assert!(emitted < LINES);
+    assert_eq!(text.sum("source_lag_bytes", &[]), (LINES - emitted) * 1000.0);
+    let queued = text.sum("task_queue_bytes", &[("component", "check")]);
+    // The bolt has taken the first line.
+    let waiting = (emitted - 1.0) * 999.0;
+    assert!(waiting > 0.0 && (waiting..waiting * 1.5).contains(&queued), "{queued} bytes of {emitted} lines");
+}
