@@ -20,6 +20,7 @@ mod nats;
 mod pipe;
 mod position;
 mod postgres;
+mod progress;
 mod redis;
 mod remote;
 mod stdin;

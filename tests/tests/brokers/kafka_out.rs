@@ -78,10 +78,10 @@ fn topologies_of_one_name_keep_apart_under_every_guarantee_and_codec() {
     assert_eq!(kafka.values("namesakes"), numbers(0..2500));
 }
 
-/// B12. The older copy of the data folder is what a crash just before Arashi's own commit would leave.
+/// B12.
 #[test]
 #[ignore = "needs Kafka"]
-fn a_refused_record_is_a_dead_letter_alone_even_when_its_delivery_is_repeated() {
+fn a_refused_record_is_a_dead_letter_alone() {
     let (kafka, dir) = (Kafka::shared(), Scratch::new());
     kafka.create_topic("narrow", 1, &[("max.message.bytes", "10000")]);
     let line = |number| match number {
@@ -89,25 +89,69 @@ fn a_refused_record_is_a_dead_letter_alone_even_when_its_delivery_is_repeated() 
         77 => "y".repeat(2 << 20),
         _ => number.to_string(),
     };
-    let invocation = run(&dir, &writing(json!({}), "narrow", json!({ "format": "lines" }))).durable();
-    let copy = |from, to| {
-        assert!(Command::new("cp").arg("-r").args([dir.path(from), dir.path(to)]).status().unwrap().success())
-    };
+    dir.write("in", (0..100).map(|number| line(number) + "\n").collect::<String>());
+    run(&dir, &writing(json!({}), "narrow", json!({ "format": "lines" }))).durable().output().exits(3);
+    assert_eq!(kafka.values("narrow"), [numbers(0..42), numbers(43..77), numbers(78..100)].concat());
+    let reasons = arashi_tests::sorted(dir.dead_letters().texts("reason"));
+    assert!(reasons.len() == 2 && reasons[0].contains("`max-message-size`"), "{reasons:?}");
+    assert!(reasons[1].starts_with("the broker refused it for `narrow`"), "{reasons:?}");
+}
+
+fn shell(dir: &Scratch, script: &str) {
+    assert!(Command::new("sh").args(["-c", script]).current_dir(dir.path("")).status().unwrap().success());
+}
+
+/// The older copy of the data folder is what a crash just before Arashi's own commit would leave.
+#[test]
+#[ignore = "needs Kafka"]
+fn a_refused_record_keeps_its_dead_letter_when_its_delivery_is_repeated() {
+    let (kafka, dir) = (Kafka::shared(), Scratch::new());
+    kafka.create_topic("repeated", 1, &[("max.message.bytes", "2000")]);
+    let invocation = run(&dir, &writing(json!({}), "repeated", json!({ "format": "lines" }))).durable();
     dir.write("in", "");
     invocation.output().succeeds();
-    copy("data", "before");
-    dir.append("in", (0..100).map(|number| line(number) + "\n").collect::<String>());
+    shell(&dir, "cp -a data before");
+    dir.append("in", "x".repeat(3000) + "\nshort\n");
     for _ in 0..2 {
         invocation.output().exits(3);
-        assert_eq!(kafka.values("narrow"), [numbers(0..42), numbers(43..77), numbers(78..100)].concat());
-        let reasons = arashi_tests::sorted(dir.dead_letters().texts("reason"));
-        assert!(reasons.len() == 2 && reasons[0].contains("`max-message-size`"), "{reasons:?}");
-        assert!(reasons[1].starts_with("the broker refused it for `narrow`"), "{reasons:?}");
-        std::fs::remove_dir_all(dir.path("data"))
-            .and_then(|()| std::fs::remove_file(dir.path("dead-letters.jsonl")))
-            .unwrap();
-        copy("before", "data");
+        assert_eq!((kafka.values("repeated"), dir.dead_letters().len()), (vec!["short".to_owned()], 1));
+        shell(&dir, "rm -r data dead-letters.jsonl && cp -a before data");
     }
+}
+
+#[test]
+#[ignore = "needs Kafka"]
+fn the_rows_of_a_streak_arrive_once_its_cause_is_mended() {
+    let (kafka, dir) = (Kafka::shared(), Scratch::new());
+    kafka.create_topic("mended", 1, &[]);
+    let width = |number| if (5..25).contains(&number) { 1100 } else { 0 };
+    dir.write("in", (0..30).map(|number| format!("{number:0width$}\n", width = width(number))).collect::<String>());
+    let run_with = |limit: &str| {
+        let topology = writing(json!({}), "mended", json!({ "format": "lines", "max-message-size": limit }));
+        run(&dir, &with(topology, json!({ "dead-letter-streak": 10 }))).durable().output()
+    };
+    run_with("1KiB").exits(1).says(&["10 tuples in a row failed", "`max-message-size`"]);
+    run_with("2KiB").succeeds();
+    crate::assert_each_once(kafka.values("mended").iter().map(|value| value.parse().unwrap()), 30);
+}
+
+#[test]
+#[ignore = "needs Kafka"]
+fn an_older_data_folder_loses_no_row_to_the_mark_of_a_newer() {
+    let (kafka, dir) = (Kafka::shared(), Scratch::new());
+    kafka.create_topic("rewound", 1, &[]);
+    let invocation = run(&dir, &writing(json!({}), "rewound", json!({ "format": "lines" }))).durable();
+    let add = |range| {
+        dir.append("in", numbers(range).join("\n") + "\n");
+        invocation.output().succeeds()
+    };
+    add(0..10);
+    shell(&dir, "cp -a data older");
+    add(10..20);
+    add(20..30);
+    shell(&dir, "rm -r data && mv older data");
+    add(30..40).says(&["the data folder is older than the topic"]);
+    assert_eq!(kafka.values("rewound"), [numbers(0..30), numbers(10..40)].concat());
 }
 
 #[test]

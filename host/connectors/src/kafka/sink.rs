@@ -2,7 +2,7 @@
 //!
 //! Committed rows go in transactions that also store how far their series has come. The series is the
 //! transactional id, so whichever task or process delivers it next shuts the last one out, reads that
-//! mark, and leaves out the rows before it.
+//! mark, and leaves out the rows that it covers.
 
 use std::sync::Arc;
 
@@ -21,6 +21,7 @@ use super::{
 use crate::{
     Config, Connector,
     broker::{Envelope, Message, Packer, Parcel},
+    progress::Progress,
 };
 
 const DEFAULT_MAX_MESSAGE_BYTES: usize = 1 << 20;
@@ -98,7 +99,8 @@ impl OperatorFactory for Factory {
             .await?;
         self.0.cluster.acquaintance.make();
         let (sink, task, series, mark) = (self.0.clone(), task.clone(), String::new(), Mark::default());
-        Ok(Box::new(Writer { sink, task, packer, series, mark, session: None, _charge: charge }))
+        let progress = Progress::default();
+        Ok(Box::new(Writer { sink, task, packer, series, mark, progress, session: None, _charge: charge }))
     }
 }
 
@@ -109,6 +111,7 @@ struct Writer {
     /// A task delivers one series after another: those that it has taken over, and then its own.
     series: String,
     mark: Mark,
+    progress: Progress,
     session: Option<Arc<Session>>,
     _charge: Charge,
 }
@@ -120,29 +123,27 @@ impl Operator for Writer {
         if self.series != series {
             (self.series, self.mark, self.session) = (series.to_owned(), Mark::default(), None);
         }
+        let settled = self.progress.on_offer(series, first);
         let session = match self.session.take().filter(|session| session.is_in_touch()) {
             Some(session) => session,
             None => self.connect(call.has_stable_numbers, first).await?,
         };
-        let number = |message: &Message| first + message.row as u64;
         // Rows before the mark are packed too, since a crash may have lost the dead letters among them.
-        let parcel =
-            self.packer.pack(&tuples, usize::MAX, |message, _| match self.mark.refused.contains(&number(message)) {
-                true => Err(format!("the broker refused it for `{}`", self.sink.topic)),
-                false => self.sink.check(message),
-            });
+        let parcel = self.packer.pack(&tuples, usize::MAX, |message, _| self.sink.check(message));
         let Parcel { bytes, mut messages, effects, charge } = parcel;
-        messages.retain(|message| number(message) >= self.mark.next);
+        messages.retain(|message| self.mark.is_due(first + message.row as u64));
+        let failed = effects.failures.iter().map(|&(row, _)| first + u64::from(row));
+        let mark = self.mark.after(first..first + effects.consumed as u64, failed, settled);
         let only = if let [only] = &messages[..] { Some(only.row) } else { None };
         let mut sent = Sent::All;
         if !messages.is_empty() {
-            let (session, mark) =
-                (session.clone(), Mark { next: first + effects.consumed as u64, ..self.mark.clone() });
+            let (session, mark) = (session.clone(), mark.clone());
             sent = off_thread(move || (session.send(&messages, &bytes, &mark), charge).0).await?;
         }
         self.session = Some(session);
         let Sent::Refused(code) = sent else {
-            self.mark.next = self.mark.next.max(first + effects.consumed as u64);
+            self.mark = mark;
+            self.progress.on_delivered(series, effects.consumed);
             return Ok(effects);
         };
         // The broker answers for whole batches, so the engine offers fewer rows until one fails alone.
@@ -150,6 +151,11 @@ impl Operator for Writer {
             self.mark.refuse(first + row as u64);
         }
         Err(Fault::invalid(format!("the broker refused it for `{}`: {code}", self.sink.topic)))
+    }
+
+    async fn flush(&mut self) -> Result<Option<Vec<u8>>, Fault> {
+        self.progress.on_flush();
+        Ok(None)
     }
 }
 
@@ -166,14 +172,18 @@ impl Writer {
             Ok((Arc::new(session), mark))
         });
         let (session, stored) = opened.await?;
-        if stored.is_none() && first > self.mark.refused.len() as u64 {
-            let warning = "Kafka no longer has the offset that says how far this task has delivered; \
-                           if the last run crashed, the rows that it delivered last may be repeated";
-            self.task.log.write(Level::Warn, self.task.index, warning);
+        let warn = |warning: &str| self.task.log.write(Level::Warn, self.task.index, warning);
+        match stored {
+            Some(stored) if first < stored.settled => {
+                warn("the data folder is older than the topic, so rows that the topic has may be written again");
+            }
+            Some(stored) => self.mark.adopt(stored),
+            None if first > self.mark.refused.len() as u64 => warn(
+                "Kafka has no offset that says how far this task has delivered; \
+                 if the last run crashed, the rows that it delivered last may be repeated",
+            ),
+            None => {}
         }
-        let Mark { next, refused } = stored.unwrap_or_default();
-        self.mark.next = self.mark.next.max(next);
-        refused.into_iter().for_each(|number| self.mark.refuse(number));
         Ok(session)
     }
 }

@@ -1,13 +1,13 @@
 //! One task's deliveries, each held against its series' mark.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use arashi_model::{Call, Charge, Effects, Event, Fault, FaultKind, Level, Operator, OperatorFactory, Task, Tuples};
 use async_trait::async_trait;
 use tokio::time::Instant;
 
 use super::{Settings, connection::Connection, marks::Mark, transaction::write_rows};
-use crate::link::within;
+use crate::{link::within, progress::Progress};
 
 pub(super) struct Postgres(pub(super) Arc<Settings>);
 
@@ -17,7 +17,12 @@ impl OperatorFactory for Postgres {
         let settings = self.0.clone();
         let connection =
             within(settings.timeout, &settings.server(), Connection::open(&settings, &task.inputs)).await?;
-        Ok(Box::new(Writer { settings, task: task.clone(), connection: Some(connection), progress: BTreeMap::new() }))
+        Ok(Box::new(Writer {
+            settings,
+            task: task.clone(),
+            connection: Some(connection),
+            progress: Progress::default(),
+        }))
     }
 }
 
@@ -25,34 +30,24 @@ struct Writer {
     settings: Arc<Settings>,
     task: Task,
     connection: Option<Connection>,
-    /// By series.
-    progress: BTreeMap<String, Progress>,
-}
-
-/// How far a series is delivered: now, at the last flush, and at the one before, which is committed by now.
-#[derive(Clone, Copy)]
-struct Progress {
-    delivered: i64,
-    flushed: i64,
-    settled: i64,
+    progress: Progress,
 }
 
 #[async_trait]
 impl Operator for Writer {
     async fn call(&mut self, call: Call<'_>) -> Result<Effects, Fault> {
         let Event::Deliver { tuples, series, first } = call.event else { return Ok(Effects::consumed(call.items())) };
-        let (first, limit, server) = (first as i64, self.settings.timeout, self.settings.server());
-        let start = Progress { delivered: first, flushed: first, settled: first };
-        let progress = *self.progress.entry(series.to_owned()).or_insert(start);
+        let (limit, server) = (self.settings.timeout, self.settings.server());
+        let settled = self.progress.on_offer(series, first);
         // It has worked before, so even a table that has gone is likely to come back.
-        let delivered = within(limit, &server, self.deliver(tuples, series, first, progress.settled)).await;
+        let delivered = within(limit, &server, self.deliver(tuples, series, first as i64, settled as i64)).await;
         let effects = delivered.map_err(|fault| Fault::new(FaultKind::Unavailable, fault.message))?;
-        self.progress.insert(series.to_owned(), Progress { delivered: first + effects.consumed as i64, ..progress });
+        self.progress.on_delivered(series, effects.consumed);
         Ok(effects)
     }
 
     async fn flush(&mut self) -> Result<Option<Vec<u8>>, Fault> {
-        self.progress.values_mut().for_each(|it| (it.settled, it.flushed) = (it.flushed, it.delivered));
+        self.progress.on_flush();
         Ok(None)
     }
 }
