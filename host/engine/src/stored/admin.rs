@@ -44,11 +44,19 @@ pub fn last_switch(store: &dyn Store) -> Result<Option<u64>, Fault> {
 /// For a copy of a store. The original has gone on to give its rows' numbers to other rows, and a sink
 /// that remembers those would drop the copy's as repeats.
 pub async fn begin_new_lineage(store: &dyn Store) -> Result<(), Fault> {
+    let mut records = Records::default();
+    put_new_lineage(store, &mut records)?;
+    if records.0.is_empty() {
+        return Ok(());
+    }
+    store.commit(Arc::new(Commit { state: Vec::new(), records: records.into_changes() })).await
+}
+
+fn put_new_lineage(store: &dyn Store, records: &mut Records) -> Result<(), Fault> {
     let Some((_, stored)) = store.records(&Key::new(Kind::Meta).0, None, 1)?.pop() else { return Ok(()) };
     let meta: Meta = decode(&stored).ok_or_else(|| damaged(Kind::Meta))?;
-    let mut records = Records::default();
     records.put(Key::new(Kind::Meta), &Meta { lineage: fastrand::u64(..), ..meta });
-    store.commit(Arc::new(Commit { state: Vec::new(), records: records.into_changes() })).await
+    Ok(())
 }
 
 /// Changes to the records that are not yet written.
@@ -68,6 +76,7 @@ impl Switch {
         if drops.is_empty() && renames.is_empty() {
             return Ok(Self(Arc::new(records.0)));
         }
+        let mut renames_a_series = false;
         scan_components(store, |kind, component, key, value| {
             if drops.contains(component) {
                 // Were the name used again, its deliveries must not have the ids of earlier ones.
@@ -78,6 +87,7 @@ impl Switch {
             }
             let resent = if has_tuples(kind) { with_sender_renamed(kind, &value, renames)? } else { None };
             if let Some(renamed) = renames.get(component) {
+                renames_a_series |= matches!(kind, Kind::Delivered | Kind::Output);
                 let mut new_key = Key::new(kind).name(renamed);
                 new_key.0.extend(&key[Key::new(kind).name(component).0.len()..]);
                 records.remove(Key(key.to_vec()));
@@ -87,6 +97,10 @@ impl Switch {
             }
             Ok(())
         })?;
+        // Its numbers go with it, so the next sink of either name would give the ids of earlier rows to others.
+        if renames_a_series {
+            put_new_lineage(store, &mut records)?;
+        }
         records.0.append(&mut moved.0);
         Ok(Self(Arc::new(records.0)))
     }
