@@ -26,7 +26,7 @@ export const messageOf = (error) =>
 /** Parameters that are empty are left out, except in a list. @param {string} path @param {Parameters} parameters */
 export function withParameters(path, parameters) {
   const pairs = Object.entries(parameters).flatMap(([name, value]) =>
-    Array.isArray(value) ? value.map((item) => [name, item]) : value ? [[name, String(value)]] : [],
+    Array.isArray(value) ? value.map((item) => [name, item]) : value || value === 0 ? [[name, String(value)]] : [],
   );
   return pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path;
 }

@@ -44,7 +44,7 @@ const listing = (topologies) =>
 
 /** @param {AbortSignal} lifetime */
 export function topologiesPage(lifetime) {
-  const list = h("section", { class: "card" });
+  const list = h("section", { class: "card topologies" });
   const summary = h("span", { class: "muted" });
   /** @param {AbortSignal} signal */
   async function update(signal) {

@@ -1,7 +1,7 @@
 // One chart of measures over time. Its legend has the values under the pointer, or else the latest.
 
 import { h, patch } from "../lib/dom.js";
-import { clock } from "../lib/format.js";
+import { bytes, clock, cores, percent, seconds } from "../lib/format.js";
 
 /** @typedef {[label: string, measure: keyof Activity, colour: keyof typeof COLOURS]} Series */
 
@@ -11,6 +11,20 @@ const COLOURS = { blue: "#5c7cfa", teal: "#12a594", amber: "#e08a00", red: "#ee5
 const AXIS = { stroke: "#7f8899", font: "11px Inter, system-ui, sans-serif", ticks: { show: false } };
 const GRID = { stroke: "#7f889926", width: 1 };
 const SHORTEST_SPAN_SECONDS = 60;
+/** The lowest that an axis may end, so that noise around zero does not fill the chart. */
+const LEAST = new Map([
+  [bytes, 1024],
+  [cores, 0.1],
+  [percent, 1],
+  [seconds, 1e-8],
+]);
+const POWERS_OF_TWO = Array.from({ length: 50 }, (_, power) => 2 ** power);
+
+/** The points that no line reaches, which are drawn as dots. @param {uPlot} plot @param {number} series */
+function isolated(plot, series) {
+  const isKnown = plot.data[series].map((value) => value !== null);
+  return [...isKnown.keys()].filter((index) => isKnown[index] && !isKnown[index - 1] && !isKnown[index + 1]);
+}
 
 /** @param {string} title @param {Series[]} series @param {import("../lib/format.js").Format} format @param {AbortSignal} lifetime */
 export function chart(title, series, format, lifetime) {
@@ -21,8 +35,15 @@ export function chart(title, series, format, lifetime) {
   /** @param {uPlot} plot */
   function describe({ data: [times, ...values] }) {
     const index = pointedAt ?? times.length - 1;
-    const entries = series.map(([label, , colour], line) =>
-      h("span", { class: `key ${colour}` }, `${label} `, h("strong", {}, format(values[line][index]))),
+    const entries = series.map(
+      ([label, , colour], line) =>
+        values[line].some((it) => it !== null) &&
+        h(
+          "span",
+          { class: `key ${colour}${line ? " dashed" : ""}` },
+          `${label} `,
+          h("strong", {}, format(values[line][index])),
+        ),
     );
     patch(legend, entries, pointedAt !== null && h("span", {}, clock((times[index] ?? 0) * 1000)));
   }
@@ -42,8 +63,10 @@ export function chart(title, series, format, lifetime) {
     fill: index ? undefined : `${COLOURS[colour]}1c`,
     dash: index ? [5, 3] : undefined,
     width: 1.75,
-    points: { show: false },
+    points: { show: false, filter: isolated, fill: COLOURS[colour] },
   }));
+  const least = LEAST.get(format) ?? 1;
+  const steps = format === bytes && { incrs: POWERS_OF_TWO };
   const options = {
     width: 300,
     height: HEIGHT,
@@ -53,11 +76,18 @@ export function chart(title, series, format, lifetime) {
     hooks: { setCursor: [point] },
     scales: {
       x: { range: /** @type {Range} */ (_, low, high) => [Math.min(low, high - SHORTEST_SPAN_SECONDS), high] },
-      y: { range: /** @type {Range} */ (_, __, high) => [0, high * 1.1 || 1] },
+      y: { range: /** @type {Range} */ (_, __, high) => [0, Math.max(high * 1.1, least)] },
     },
     axes: [
       { ...AXIS, size: 26, space: 80, grid: { show: false }, values: times },
-      { ...AXIS, size: 62, space: 32, grid: GRID, values: /** @type {Labels} */ (_, ticks) => ticks.map(format) },
+      {
+        ...AXIS,
+        ...steps,
+        size: 62,
+        space: 24,
+        grid: GRID,
+        values: /** @type {Labels} */ (_, ticks) => ticks.map(format),
+      },
     ],
     series: [{}, ...lines],
   };

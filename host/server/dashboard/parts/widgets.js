@@ -84,7 +84,7 @@ export function facts(pairs) {
 export function table(rows, columns, key) {
   const titles = columns.map(([title, , kind]) => h("th", { class: kind, scope: "col" }, title));
   const body = rows.map((row, index) => {
-    const cells = columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row, index)));
+    const cells = columns.map(([title, cell, kind]) => h("td", { class: kind, "data-title": title }, cell(row, index)));
     return h("tr", { "data-key": key?.(row) }, cells);
   });
   return h("div", { class: "scroll" }, h("table", {}, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, body)));

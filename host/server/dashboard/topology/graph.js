@@ -1,7 +1,7 @@
 // The live graph. It is laid out again only when its shape or its room changes.
 
 import { h, patch, svg } from "../lib/dom.js";
-import { clip, count, counted, percent, rate } from "../lib/format.js";
+import { count, counted, percent, rate } from "../lib/format.js";
 import { topologyLink } from "../lib/route.js";
 import { button, empty, HIGH } from "../parts/widgets.js";
 import { isFailing } from "./findings.js";
@@ -16,6 +16,9 @@ const ZOOM_STEP = 1.25;
 /** @param {Component} component What it is given or, for a spout, what it gives. */
 export const throughput = ({ kind, activity }) => (kind === "spout" ? activity.emitted : activity.executed);
 
+/** The names of a pipeline's components begin alike, so the end is kept too. @param {string} name */
+const abridge = (name) => (name.length > 18 ? `${name.slice(0, 8)}…${name.slice(-8)}` : name);
+
 /** @param {string} text @param {string} tone @param {number} x @param {number} width */
 const flag = (text, tone, x, width) =>
   svg("g", { class: `flag ${tone}`, transform: `translate(${x} -9)` }, [
@@ -23,11 +26,11 @@ const flag = (text, tone, x, width) =>
     svg("text", { x: width / 2, y: 12 }, text),
   ]);
 
-/** @param {Component} component @param {Layout["nodes"][0]} place @param {string} href @param {boolean} isSlow @param {boolean} isChosen */
-function node(component, { x, y }, href, isSlow, isChosen) {
+/** @param {Component} component @param {Layout["nodes"][0]} place @param {string} href @param {{ isSlow: boolean, isChosen: boolean, hasHalted: boolean }} marks */
+function node(component, { x, y }, href, { isSlow, isChosen, hasHalted }) {
   const { name, kind, tasks, activity } = component;
   const { width, height } = NODE;
-  const [failing, track] = [isFailing(component), width - 24];
+  const [failing, track] = [hasHalted || isFailing(component), width - 24];
   const marks = [isSlow && "bottleneck", failing && "failing"].filter(Boolean);
   const label = [name, ...marks, kind, rate(throughput(component)), `capacity ${percent(activity.capacity)}`].join(
     ", ",
@@ -43,13 +46,13 @@ function node(component, { x, y }, href, isSlow, isChosen) {
     svg("g", { transform: `translate(${x - width / 2} ${y - height / 2})` }, [
       svg("title", {}, name),
       svg("rect", { class: "box", width, height, rx: 10 }),
-      svg("text", { class: "name", x: 12, y: 25 }, clip(name, 17)),
+      svg("text", { class: "name", x: 12, y: 25 }, abridge(name)),
       svg("text", { class: "detail", x: 12, y: 44 }, `${kind} ×${tasks}`),
       svg("text", { class: "figure", x: width - 12, y: 44 }, rate(throughput(component))),
       svg("rect", { class: "track", x: 12, y: 53, width: track, height: 5, rx: 2.5 }),
       svg("rect", { ...busy, x: 12, y: 53, height: 5, rx: 2.5 }),
       isSlow && flag("▲ bottleneck", "warn", 4, 86),
-      failing && flag("✕ failing", "bad", width - 64, 60),
+      failing && flag(hasHalted ? "✕ halted" : "✕ failing", "bad", width - 64, 60),
     ]),
   );
 }
@@ -90,9 +93,9 @@ export function graph(topology) {
   let zoom = 1;
   let redraw = () => {};
 
-  /** @param {Metrics} metrics @param {string} chosen */
-  function update(metrics, chosen) {
-    redraw = () => update(metrics, chosen);
+  /** @param {import("./tab.js").Snapshot} snapshot @param {string} chosen */
+  function update({ status, metrics }, chosen) {
+    redraw = () => update({ status, metrics }, chosen);
     const { components, edges, bottleneck } = metrics;
     if (!components.length) return patch(view, empty("Nothing is running", "The graph appears when it has tasks."));
     if (components.length + edges.length > MAX_PARTS) {
@@ -113,7 +116,8 @@ export function graph(topology) {
     const fastest = Math.max(1, ...edges.map((it) => it.rate));
     const boxes = components.map((it, index) => {
       const href = topologyLink(topology, "", it.name === chosen ? "" : it.name);
-      return node(it, places[index], href, it.name === bottleneck, it.name === chosen);
+      const hasHalted = Boolean(status.reason?.startsWith(`${it.name}, task `));
+      return node(it, places[index], href, { isSlow: it.name === bottleneck, isChosen: it.name === chosen, hasHalted });
     });
     const size = {
       viewBox: `0 0 ${width} ${height}`,

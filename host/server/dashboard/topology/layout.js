@@ -27,6 +27,19 @@ function curve([first, ...rest]) {
   return `M${first.x},${first.y} ${bends.join(" ") || `L${rest[0].x},${rest[0].y}`}`;
 }
 
+/**
+ * An edge from a component to itself. The library leaves room for it beside the component, but its line is no loop.
+ * @param {Place} node @param {dagre.Box} label @param {"LR" | "TB"} direction
+ */
+function loop({ x, y }, label, direction) {
+  // A curve gets three quarters of the way to its control points.
+  const [right, bottom] = [x + NODE.width / 2, y + NODE.height / 2];
+  const [farRight, farDown] = [right + (label.x - right) / 0.75, bottom + (label.y - bottom) / 0.75];
+  return direction === "TB"
+    ? { ...label, y, path: `M${right},${y - 16} C${farRight},${y - 56} ${farRight},${y + 56} ${right},${y + 16}` }
+    : { ...label, x, path: `M${x + 40},${bottom} C${x + 80},${farDown} ${x - 80},${farDown} ${x - 40},${bottom}` };
+}
+
 /** @param {Metrics} metrics @param {"LR" | "TB"} direction */
 function arrange({ components, edges }, direction) {
   // By number, since the library keeps its nodes in plain objects, where a name such as `constructor` is taken.
@@ -48,7 +61,7 @@ function arrange({ components, edges }, direction) {
     nodes: components.map(({ name }) => graph.node(id(name))),
     edges: edges.map(({ from, to }, index) => {
       const placed = graph.edge(id(from), id(to), `e${index}`);
-      return { ...placed, path: curve(placed.points) };
+      return from === to ? loop(graph.node(id(from)), placed, direction) : { ...placed, path: curve(placed.points) };
     }),
   };
 }

@@ -14,7 +14,7 @@ function figures({ activity, commit_latency, stored_bytes }) {
   return [
     ["In", format.rate(activity.emitted)],
     ["Out", format.rate(activity.executed)],
-    ["Complete latency", format.seconds(activity.complete_seconds)],
+    ["Latency", format.seconds(activity.complete_seconds)],
     ["Failed", format.rate(activity.failed)],
     ["Lag", format.lag(activity)],
     ["Commit time", format.seconds(commit_latency?.mean)],
@@ -67,7 +67,7 @@ export function overviewTab({ name, signal }) {
       const component = metrics.components.find((it) => it.name === route().component);
       const chosen = component?.name ?? "";
       detail.hidden = !component;
-      picture.update(metrics, chosen);
+      picture.update({ status, metrics }, chosen);
       patch(tiles, figures(metrics));
       patch(detail, component && componentDetail(status, component));
       patch(list, componentTable(name, metrics));
