@@ -17,5 +17,5 @@ export default [
     files: ["guest-sdk/js/{build,tests}/**", "tests/**/*.{js,mjs}"],
     languageOptions: { globals: globals.nodeBuiltin },
   },
-  { files: ["host/server/**"], languageOptions: { globals: globals.browser } },
+  { files: ["host/server/**"], languageOptions: { globals: { ...globals.browser, dagre: false, uPlot: false } } },
 ];
