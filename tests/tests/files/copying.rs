@@ -96,3 +96,19 @@ fn rolled_files_are_whole_and_within_their_size_and_no_run_overwrites_one() {
     }
     assert_eq!(lines(found), lines(0..1000).repeat(2));
 }
+
+#[test]
+fn the_rows_of_a_streak_reach_rolled_files_once_its_cause_is_mended() {
+    let dir = Scratch::new();
+    let record = |n| json!({"v": format!("{n}{}", if (5..25).contains(&n) { "\nx" } else { "" })});
+    dir.write("in", lines((0..30).map(record)));
+    let spout = json!({"path": "in", "format": "jsonl", "fields": {"v": "text"}});
+    let run = |format: &str| {
+        let sink = json!({"path": "out/n.txt", "format": format, "roll-size": "1MiB"});
+        dir.run(&(to_file(&spout, &sink) + "dead-letter-streak: 10")).durable().output()
+    };
+    run("lines").exits(1).says(&["10 tuples in a row failed"]);
+    run("jsonl").succeeds();
+    let written: String = rolled(&dir.path("out")).into_iter().map(|(_, text)| text).collect();
+    assert_eq!(written, lines(0..5) + &lines((5..30).map(record)));
+}

@@ -95,7 +95,13 @@ struct Writer {
 impl Operator for Writer {
     async fn call(&mut self, call: Call<'_>) -> Result<Effects, Fault> {
         let mut ends = Vec::new();
-        let (bytes, effects) = self.encoder.encode_each(&call, |end| ends.push(end));
+        let (bytes, mut effects) = self.encoder.encode_each(&call, |end| ends.push(end));
+        // The ledger must not pass a streak of failures, whose rows come again once their cause is mended.
+        if let Some(failed) = effects.failures.first().map(|&(row, _)| row as usize) {
+            ends.truncate(failed);
+            effects.failures.truncate(1);
+            effects.consumed = failed + 1;
+        }
         if let Event::Deliver { series, first, .. } = call.event {
             // Never refused: writing is what makes room.
             self.charge.set(bytes.capacity() + ends.capacity() * 8);
