@@ -23,6 +23,11 @@ pub trait Operator: Send {
         1
     }
 
+    /// Why it has replaced instances of its own accord, since it was last asked.
+    fn take_restarts(&mut self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Called on a sink before each commit. Makes all that it has accepted durable, and may say
     /// how far that reaches, so that it can cut off what follows after a crash.
     async fn flush(&mut self) -> Result<Option<Vec<u8>>, Fault> {

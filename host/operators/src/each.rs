@@ -87,4 +87,8 @@ impl Operator for Each {
     fn least_items(&self) -> usize {
         self.bolt.least_items()
     }
+
+    fn take_restarts(&mut self) -> Vec<String> {
+        self.bolt.take_restarts()
+    }
 }

@@ -112,3 +112,20 @@ fn the_rows_of_a_streak_reach_rolled_files_once_its_cause_is_mended() {
     let written: String = rolled(&dir.path("out")).into_iter().map(|(_, text)| text).collect();
     assert_eq!(written, lines(0..5) + &lines((5..30).map(record)));
 }
+
+#[test]
+fn an_older_data_folder_loses_no_row_to_the_ledger_of_a_newer() {
+    let dir = Scratch::new();
+    let sink = json!({"path": "out/n.txt", "format": "lines", "roll-size": "1MiB"});
+    let run = dir.run(&to_file(&json!({"path": "in"}), &sink)).durable();
+    let add = |numbers, first: &str| {
+        dir.append("in", lines(numbers));
+        run.clone().in_shell(&format!(r#"{first} && exec "$@""#)).output().succeeds()
+    };
+    add(0..10, "true");
+    add(10..20, "cp -a data older");
+    add(20..30, "true");
+    add(30..40, "rm -r data && mv older data").says(&["the data folder is older than the files"]);
+    let written: String = rolled(&dir.path("out")).into_iter().map(|(_, text)| text).collect();
+    assert_eq!(written, lines((0..30).chain(10..40)));
+}

@@ -47,6 +47,7 @@ impl Bolt {
         let mut offer = self.offer(job, size);
         let result = self.call(operator.as_mut(), &mut offer, job.done).await;
         let (took, offered, is_last_attempt) = (started.elapsed(), offer.items.len(), offer.is_last_attempt);
+        operator.take_restarts().iter().for_each(|reason| self.worker.count_restart(reason));
         self.instance = Some(operator);
         let step = match result {
             Ok(effects) if job.kind == Kind::Epochs => {

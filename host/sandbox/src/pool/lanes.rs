@@ -24,6 +24,8 @@ pub struct Instances {
     pub most: usize,
     /// Between calls, all of them.
     pub idle: Vec<Member>,
+    /// The reason for each crash of the last call.
+    pub restarts: Mutex<Vec<String>>,
 }
 
 pub struct Member {
@@ -58,8 +60,9 @@ impl Instances {
         let (lanes, began, idle) = (waiting.len().min(self.most), Instant::now(), std::mem::take(&mut self.idle));
         let (instances, failure_to_open) = (idle.len(), None);
         let work = Work { waiting, idle, instances, charge, emitted_bytes: 0, turn_began: began, failure_to_open };
-        let (work, factory, task) = (Mutex::new(work), &*self.factory, &self.task);
-        let lane = |_| in_turns(&work, Lane { factory, task, call, tuples, began }.run(&work));
+        self.restarts.get_mut().clear();
+        let (work, factory, task, restarts) = (Mutex::new(work), &*self.factory, &self.task, &self.restarts);
+        let lane = |_| in_turns(&work, Lane { factory, task, restarts, call, tuples, began }.run(&work));
         let mut running: FuturesUnordered<_> = (0..lanes).map(lane).collect();
         let mut next = |context: &mut std::task::Context<'_>| running.poll_next_unpin(context);
         poll_fn(|context| {
@@ -103,6 +106,7 @@ async fn in_turns(work: &Mutex<Work<'_>>, lane: impl Future<Output = ()>) {
 struct Lane<'a> {
     factory: &'a dyn OperatorFactory,
     task: &'a Task,
+    restarts: &'a Mutex<Vec<String>>,
     call: Call<'a>,
     tuples: Tuples<'a>,
     began: Instant,
@@ -165,6 +169,7 @@ impl Lane<'_> {
         loop {
             let result = member.operator.call(call).await;
             let has_crashed = result.as_ref().is_err_and(|fault| fault.kind == FaultKind::Crashed);
+            self.restarts.lock().extend(result.as_ref().err().filter(|_| has_crashed).map(|it| it.message.clone()));
             let was_fresh = std::mem::replace(&mut member.is_fresh, has_crashed);
             let fault = match result {
                 Ok(effects) => return Answer { id, effects },

@@ -53,7 +53,7 @@ impl Pool {
     /// `factory` opens one instance. The first is opened now, so that a bolt that cannot start says so at once.
     pub async fn open(factory: Arc<dyn OperatorFactory>, most: usize, task: &Task) -> Result<Self, Fault> {
         let idle = vec![Member::new(factory.open(task, None).await?)];
-        let instances = Instances { factory, task: task.clone(), most, idle };
+        let instances = Instances { factory, task: task.clone(), most, idle, restarts: Default::default() };
         Ok(Self { instances, kept: VecDeque::new(), charge: Charge::new(task.memory.clone()), told: 0 })
     }
 
@@ -111,5 +111,9 @@ impl Operator for Pool {
 
     fn least_items(&self) -> usize {
         ROWS_PER_INSTANCE * self.instances.most
+    }
+
+    fn take_restarts(&mut self) -> Vec<String> {
+        std::mem::take(self.instances.restarts.get_mut())
     }
 }

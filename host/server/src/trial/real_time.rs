@@ -48,6 +48,10 @@ impl Operator for InRealTime<Box<dyn Operator>> {
     fn least_items(&self) -> usize {
         self.1.least_items()
     }
+
+    fn take_restarts(&mut self) -> Vec<String> {
+        self.1.take_restarts()
+    }
 }
 
 #[async_trait]

@@ -22,8 +22,16 @@ pub struct Ledger {
     /// A hash of the opening of that file, which says whether more rows of this kind fit in it.
     pub opening: u64,
     pub closing: Vec<u8>,
-    /// By a hash of its name, the first row of each series that is not written. The last to be used is last.
-    series: Vec<(u64, u64)>,
+    /// By a hash of each series' name. The last to be used is last.
+    series: Vec<(u64, Mark)>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Mark {
+    /// The first row that is not written.
+    pub next: u64,
+    /// The engine has committed the delivery of the rows before this. Only an older data folder offers them again.
+    pub settled: u64,
 }
 
 impl Ledger {
@@ -51,10 +59,10 @@ impl Ledger {
         file.write_all_at(&slot, self.generation % 2 * SLOT_BYTES as u64).inspect_err(|_| self.generation = generation)
     }
 
-    pub fn next_row(&mut self, series: &str) -> &mut u64 {
+    pub fn mark(&mut self, series: &str) -> &mut Mark {
         let hash = xxh3_64(series.as_bytes());
         let known = self.series.iter().rposition(|&(it, _)| it == hash).map(|index| self.series.remove(index));
         self.series.drain(..self.series.len().saturating_sub(MAX_SERIES - 1));
-        &mut self.series.push_mut(known.unwrap_or((hash, 0))).1
+        &mut self.series.push_mut(known.unwrap_or((hash, Mark::default()))).1
     }
 }

@@ -21,6 +21,7 @@ use super::{Common, Location, blocking};
 use crate::{
     Config,
     format::{Encoder, OutputFormat},
+    progress::Progress,
 };
 
 const MIN_ROLL_BYTES: usize = 1 << 10;
@@ -67,7 +68,13 @@ impl OperatorFactory for RollingSink {
         if let Some(age) = limits.age.filter(|_| task.index == 0) {
             tokio::spawn(roll_on_time(Arc::downgrade(&roll), age));
         }
-        Ok(Box::new(Writer { encoder, roll, is_synced: true, charge: Charge::new(task.memory.clone()) }))
+        Ok(Box::new(Writer {
+            encoder,
+            roll,
+            progress: Progress::default(),
+            is_synced: true,
+            charge: Charge::new(task.memory.clone()),
+        }))
     }
 }
 
@@ -86,6 +93,7 @@ async fn roll_on_time(roll: Weak<Mutex<Roll>>, age: Duration) {
 struct Writer {
     encoder: Encoder,
     roll: Arc<Mutex<Roll>>,
+    progress: Progress,
     is_synced: bool,
     /// For the records that are being written.
     charge: Charge,
@@ -106,10 +114,13 @@ impl Operator for Writer {
             // Never refused: writing is what makes room.
             self.charge.set(bytes.capacity() + ends.capacity() * 8);
             self.is_synced = false;
-            let (roll, records) = (self.roll.clone(), Records { series: series.to_owned(), first, bytes, ends });
+            let settled = self.progress.on_offer(series, first);
+            let (roll, records) =
+                (self.roll.clone(), Records { series: series.to_owned(), first, settled, bytes, ends });
             let written = blocking(move || roll.lock().write(&records)).await;
             self.charge.set(0);
             written?;
+            self.progress.on_delivered(series, effects.consumed);
         }
         Ok(effects)
     }
@@ -120,6 +131,7 @@ impl Operator for Writer {
             blocking(move || roll.lock().sync()).await?;
             self.is_synced = true;
         }
+        self.progress.on_flush();
         Ok(None)
     }
 }

@@ -33,6 +33,7 @@ const LOCK_PAUSE: Duration = Duration::from_millis(50);
 pub struct Records {
     pub series: String,
     pub first: u64,
+    pub settled: u64,
     pub bytes: Vec<u8>,
     pub ends: Vec<usize>,
 }
@@ -108,7 +109,14 @@ impl Roll {
 
     pub fn write(&mut self, records: &Records) -> Result<(), Fault> {
         self.attempt(|roll| {
-            let written = roll.ledger.next_row(&records.series).saturating_sub(records.first);
+            let mark = roll.ledger.mark(&records.series);
+            if records.first < mark.settled {
+                let warning = "the data folder is older than the files, so rows that they have may be written again";
+                roll.log.write(Level::Warn, 0, warning);
+                mark.next = records.first;
+            }
+            mark.settled = records.settled;
+            let written = mark.next.saturating_sub(records.first);
             let mut row = written.min(records.ends.len() as u64) as usize;
             while row < records.ends.len() {
                 let start = row.checked_sub(1).map_or(0, |last| records.ends[last]);
@@ -119,7 +127,7 @@ impl Roll {
                 }
                 row += fitting.max(1);
                 roll.append(records.bytes[start..records.ends[row - 1]].to_vec())?;
-                *roll.ledger.next_row(&records.series) = records.first + row as u64;
+                roll.ledger.mark(&records.series).next = records.first + row as u64;
             }
             Ok(())
         })
