@@ -17,7 +17,7 @@ const ZOOM_STEP = 1.25;
 export const throughput = ({ kind, activity }) => (kind === "spout" ? activity.emitted : activity.executed);
 
 /** The names of a pipeline's components begin alike, so the end is kept too. @param {string} name */
-const abridge = (name) => (name.length > 18 ? `${name.slice(0, 8)}…${name.slice(-8)}` : name);
+const abridge = (name) => (name.length > 18 ? `${name.slice(0, 7)}…${name.slice(-8)}` : name);
 
 /** @param {string} text @param {string} tone @param {number} x @param {number} width */
 const flag = (text, tone, x, width) =>

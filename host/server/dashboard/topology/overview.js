@@ -67,9 +67,10 @@ export function overviewTab({ name, signal }) {
       const component = metrics.components.find((it) => it.name === route().component);
       const chosen = component?.name ?? "";
       detail.hidden = !component;
-      picture.update({ status, metrics }, chosen);
       patch(tiles, figures(metrics));
       patch(detail, component && componentDetail(status, component));
+      // After the detail, which takes some of its room.
+      picture.update({ status, metrics }, chosen);
       patch(list, componentTable(name, metrics));
       showCharts(chosen, (signal) => (hour = history(name, chosen, signal)).element);
       hour.update((component ?? metrics).activity);
