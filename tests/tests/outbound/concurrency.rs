@@ -65,7 +65,7 @@ fn a_row_that_fails_or_crashes_has_no_neighbour_sent_again() {
         let bad = [(3, "retry"), (4, "panic"), (9, "invalid"), (20, "retry"), (150, "panic"), (299, "retry")];
         bad.iter().for_each(|&(at, order)| orders[at] = format!("{order} {at}"));
         let yaml = fetching("127.0.0.1", "concurrency: 8") + &format!("guarantee: {guarantee}\n");
-        let ended = scratch.run(&yaml).args(["--json"]).dead_letters().feed(lines(&orders)).exits(3);
+        let ended = scratch.run(&yaml).dead_letters().feed(lines(&orders)).exits(3);
         let restarts = ended.summary().0["components"]
             .as_array()
             .unwrap()
