@@ -56,6 +56,7 @@ fn ride_out(yaml: &str, names: &str, stop: impl Fn(), start: impl Fn()) {
     client.wait_until("six tuple timeouts to pass", || {
         assert_eq!(client.post("/v1/topologies/other/spouts/in", "a line").status, 200);
         let (read, usage) = (client.status("copy").count("in", "emitted"), client.get("/v1/tenant").json());
+        assert!(client.status("copy").waiting().contains(names), "the wait is shown throughout");
         let memory = usage["usage"]["memory_bytes"].as_u64().unwrap();
         assert!(read < ROWS as u64 * 3 / 4 && memory < 16 << 20, "it has read {read} rows, into {memory} bytes");
         began.elapsed() > Duration::from_secs(3)

@@ -23,6 +23,8 @@ impl Bolt {
     }
 
     pub(super) async fn snapshot(&mut self) -> Result<(), Outcome> {
+        // A job that waits goes on waiting through a commit, and the status must go on saying so.
+        let has_waiting_job = self.worker.is_waiting();
         if self.is_sink {
             self.flush_sink().await?;
             self.outbox.snapshot(&mut self.worker);
@@ -36,7 +38,9 @@ impl Bolt {
                 Err(fault) => sleep_until(self.worker.retry_at(fault, "committing", &mut 0)?).await,
             }
         }
-        self.worker.stop_waiting();
+        if !has_waiting_job {
+            self.worker.stop_waiting();
+        }
         self.worker.snapshot.times = self.times;
         self.worker.hand_in_snapshot();
         if self.worker.run.guarantee() == Guarantee::ExactlyOnce {
