@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arashi_model::{Clock, Fault, Log, LogOutlet, MemoryBudget, Store};
+use tokio::time::{Instant, sleep_until};
 
 use crate::{CpuShare, counters::Counter};
 
@@ -31,6 +32,13 @@ impl Environment {
 
     pub(crate) fn log(&self, component: &str) -> Log {
         Log::new(component).to(self.logs.clone())
+    }
+
+    pub(crate) async fn sleep_until(&self, until: Instant) {
+        match &self.cpu {
+            Some(cpu) => cpu.sleep_until(until).await,
+            None => sleep_until(until).await,
+        }
     }
 
     pub(crate) fn on_own_cpu<F>(

@@ -5,6 +5,7 @@
 //! the store and the clock only by their traits. `docs/architecture.md` explains the protocols.
 
 mod acking;
+mod assembly;
 mod bolt;
 mod coordinator;
 mod counters;
@@ -17,6 +18,7 @@ mod metrics;
 mod patience;
 mod run;
 mod spout;
+mod spread;
 mod status;
 mod stored;
 mod tap;
@@ -27,6 +29,7 @@ mod worker;
 pub use cpu::{Cores, CpuAccount, CpuShare};
 pub use environment::{DeadLetterOutlet, Environment};
 pub use metrics::{ComponentMetrics, EdgeMetrics, Metrics, TaskMetrics, Totals};
+pub use spread::{Replica, Spread, Transport, task_homes};
 pub use status::{ComponentStatus, Outcome, Status};
 pub use stored::admin;
 pub use topology::{Topology, rehearse};

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use arashi_model::Reading;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
     /// The input ended, every bolt finished, and all is committed and delivered.
     Finished,
@@ -15,11 +15,13 @@ pub enum Outcome {
     Closed,
     /// It was stopped where it stood. The last commit holds.
     Aborted,
+    /// It was spread over several nodes and lost touch with one, for this reason. The last commit holds.
+    Severed(String),
     /// It could not go on, for this reason. The last commit holds.
     Halted(String),
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Status {
     /// In the graph's order.
     pub components: Vec<ComponentStatus>,
@@ -32,7 +34,7 @@ pub struct Status {
 }
 
 /// Exact counts for this run.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ComponentStatus {
     pub name: String,
     pub tasks: usize,
@@ -55,4 +57,20 @@ pub struct ComponentStatus {
     pub log_lines_left_out: u64,
     /// What its plugin measures for itself.
     pub metrics: BTreeMap<String, Reading>,
+}
+
+impl ComponentStatus {
+    /// Adds the engine's counts of other tasks, or of an earlier run.
+    pub fn add_counts(&mut self, other: &Self) {
+        self.executed += other.executed;
+        self.emitted += other.emitted;
+        self.acked += other.acked;
+        self.failed += other.failed;
+        self.replayed += other.replayed;
+        self.late += other.late;
+        self.dead_letters += other.dead_letters;
+        self.dropped += other.dropped;
+        self.restarts += other.restarts;
+        self.log_lines_left_out += other.log_lines_left_out;
+    }
 }

@@ -8,9 +8,9 @@ use serde_json::json;
 use tokio::{sync::mpsc, time::Instant};
 
 const MAX_TAPS: usize = 16;
-const MAX_RATE: u32 = 1000;
+pub const MAX_RATE: u32 = 1000;
 const MAX_VALUES_BYTES: usize = 16 << 10;
-const BACKLOG: usize = 64;
+pub const BACKLOG: usize = 64;
 
 #[derive(Default)]
 pub struct Taps {
@@ -29,16 +29,16 @@ struct Tap {
 
 impl Taps {
     /// With no stream, it samples them all.
-    pub fn open(&self, stream: Option<usize>, rows_per_second: u32) -> Result<mpsc::Receiver<String>, Fault> {
+    pub fn open(&self, stream: Option<usize>, rows_per_second: u32, lines: mpsc::Sender<String>) -> Result<(), Fault> {
         let taps = &mut *self.taps.lock();
         taps.retain(|tap| !tap.lines.is_closed());
         if taps.len() >= MAX_TAPS {
             return Err(Fault::unavailable(format!("it has {MAX_TAPS} taps already; close one")));
         }
-        let ((lines, receiver), rate) = (mpsc::channel(BACKLOG), rows_per_second.clamp(1, MAX_RATE).into());
+        let rate = rows_per_second.clamp(1, MAX_RATE).into();
         taps.push(Tap { stream, lines, rate, allowance: rate, at: Instant::now() });
         self.is_any.store(true, Relaxed);
-        Ok(receiver)
+        Ok(())
     }
 
     pub fn offer(&self, task: &Task, index: usize, stream: &Stream, batch: &Batch) {

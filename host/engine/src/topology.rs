@@ -1,28 +1,13 @@
 //! Starts a graph, and is the handle to it while it runs.
 
-use std::{
-    convert::Infallible,
-    pin::Pin,
-    sync::{Arc, Weak},
-};
+use std::sync::{Arc, Weak};
 
 use arashi_model::{Body, Charge, Fault, Graph, Node, SourceFactory};
-use tokio::{
-    sync::{Notify, mpsc, watch},
-    task::JoinSet,
-};
+use tokio::sync::{Notify, mpsc, watch};
 
 use crate::{
-    Environment, Metrics, Outcome, Status,
-    bolt::{Bolt, Identity},
-    coordinator::Coordinator,
-    counters::Counters,
-    flow::Wiring,
-    metrics::Meter,
-    run::Run,
-    spout::Spout,
-    stored::{Meta, Recovered},
-    worker::{Worker, describe_task},
+    Environment, Metrics, Outcome, Spread, Status, assembly::assemble, counters::Counters, flow::Wiring,
+    metrics::Meter, run::Run, worker::describe_task,
 };
 
 /// About what an idle task takes, and each pair of a sender and a receiver.
@@ -45,23 +30,29 @@ struct Ending {
     metrics: Metrics,
 }
 
-/// A task or the coordinator. Any of them ends the topology by ending.
-type Part = Pin<Box<dyn Future<Output = Result<Infallible, Outcome>> + Send>>;
-
 impl Topology {
     /// Goes on from the store's last commit. It needs a tokio runtime with timers.
     pub fn start(graph: Graph<Body>, environment: Environment) -> Result<Self, Fault> {
+        Self::launch(graph, environment, None)
+    }
+
+    /// Starts one member's share of the tasks. The leader's handle is for the whole run, and the others end with it.
+    pub fn start_spread(graph: Graph<Body>, environment: Environment, spread: Spread) -> Result<Self, Fault> {
+        Self::launch(graph, environment, Some(spread))
+    }
+
+    fn launch(graph: Graph<Body>, environment: Environment, spread: Option<Spread>) -> Result<Self, Fault> {
         let mut fixed_memory = Charge::new(environment.memory.clone());
         fixed_memory.try_set(graph.nodes.iter().map(|node| fixed_bytes(&graph, node)).sum())?;
         let keyed = graph.nodes.iter().filter_map(|node| Some((node.name.as_str(), node.keyed.as_ref()?)));
         environment.store.declare(&keyed.collect::<Vec<_>>(), environment.clock.clone())?;
-        let (run, parts) = assemble(graph, environment)?;
+        let (run, parts) = assemble(graph, environment, spread)?;
 
         let (abort, (ended, ending)) = (Arc::new(Notify::new()), watch::channel(Ending::default()));
         let topology =
             Self { run: Arc::downgrade(&run), abort: abort.clone(), is_started: run.is_started.subscribe(), ending };
         tokio::spawn(async move {
-            let outcome = supervise(parts, &run, &abort).await;
+            let outcome = parts.supervise(&run, &abort).await;
             // In this order, so that there is always a status, and whoever hears of the end finds the store free.
             let status = Status { waiting: Vec::new(), ..run.status() };
             let metrics = run.metrics().at_rest();
@@ -123,7 +114,7 @@ impl Topology {
         if streams.len() == 0 {
             return Err(Fault::invalid(format!("`{component}` emits nothing; tap a component that it reads")));
         }
-        run.taps[node].open(stream.map(|stream| find("stream", stream, streams)).transpose()?, rows_per_second)
+        run.tap(node, stream.map(|stream| find("stream", stream, streams)).transpose()?, rows_per_second)
     }
 
     pub fn outcome_so_far(&self) -> Option<Outcome> {
@@ -162,59 +153,4 @@ fn find<'a>(what: &str, name: &str, names: impl Iterator<Item = &'a String> + Cl
         let names: Vec<_> = names.map(|name| format!("`{name}`")).collect();
         Fault::invalid(format!("there is no {what} `{name}`; choose from {}", names.join(", ")))
     })
-}
-
-fn assemble(graph: Graph<Body>, environment: Environment) -> Result<(Arc<Run>, Vec<Part>), Fault> {
-    let mut recovered = Recovered::read(&*environment.store, &graph, &environment.memory)?;
-    let meta = recovered.meta.clone().unwrap_or_else(|| Meta { lineage: fastrand::u64(..), ..Meta::default() });
-    let wiring = Wiring::new(&graph);
-    let (mailboxes, outlets) = wiring.connect(&graph, &environment.memory);
-    let (snapshots, gathered) = mpsc::channel(mailboxes.len().max(1));
-    let run = Arc::new(Run::new(graph, wiring, mailboxes, environment, meta.epoch));
-    let identity = Identity { lineage: meta.lineage, run: run.id };
-    let mut parts: Vec<Part> = Vec::new();
-    for (id, outlet) in outlets.into_iter().enumerate() {
-        let node = &mut recovered.nodes[run.node_of(id)];
-        let mut worker = Worker::new(run.clone(), id, outlet, snapshots.clone(), node);
-        std::mem::take(&mut node.open_roots).into_iter().for_each(|roots| worker.restore(roots));
-        parts.push(match worker.spec().body.clone() {
-            Body::Source(factory) => Box::pin(Spout::new(worker, factory, node.positions.clone()).run()),
-            Body::Operator(factory) | Body::Sink(factory) => {
-                Box::pin(Bolt::new(worker, factory, identity, node)?.run())
-            }
-        });
-    }
-    let coordinator = Coordinator::new(run.clone(), gathered, meta, recovered);
-    parts.push(Box::pin(async move {
-        // While this sender lives, a task that halts is not taken for a failed commit.
-        let _open = snapshots;
-        Err(coordinator.run().await)
-    }));
-    Ok((run, parts))
-}
-
-/// The parts are the tasks in order, then the coordinator.
-async fn supervise(parts: Vec<Part>, run: &Run, abort: &Notify) -> Outcome {
-    let (mut running, (alive, mut all_gone)) = (JoinSet::new(), mpsc::channel::<Infallible>(1));
-    for (index, part) in parts.into_iter().enumerate() {
-        // A tuple drops its fields in order, so the sender outlives the part.
-        let mut watched = (part, alive.clone());
-        let work = std::future::poll_fn(move |context| {
-            let whole = &mut watched;
-            whole.0.as_mut().poll(context)
-        });
-        running.spawn(run.environment.on_own_cpu(work, run.meters.get(index).map(|it| it.cpu_nanoseconds.clone())));
-    }
-    drop(alive);
-    let outcome = tokio::select! {
-        biased;
-        Some(ended) = running.join_next() => match ended {
-            Ok(Err(outcome)) => outcome,
-            Err(panic) => Outcome::Halted(format!("a fault in Arashi itself, which is worth reporting: {panic}")),
-        },
-        () = abort.notified() => Outcome::Aborted,
-    };
-    running.shutdown().await;
-    all_gone.recv().await;
-    outcome
 }

@@ -10,6 +10,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 pub const MAX_LOG_LINE_BYTES: usize = 4096;
 const SHAPE_BYTES: usize = 96;
@@ -18,7 +19,7 @@ const PER_SHAPE: Rate = Rate { burst: 100.0, per_second: 1.0 };
 const PER_LEVEL: Rate = Rate { burst: 1000.0, per_second: 20.0 };
 const NOTICE_EVERY: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Level {
     Debug,
     Info,

@@ -29,6 +29,17 @@ pub enum Reading {
     Histogram(Histogram),
 }
 
+impl Reading {
+    /// Adds what other tasks of the component measured under the same name.
+    pub fn merge(&mut self, other: &Self) {
+        match (self, other) {
+            (Self::Counter(sum), Self::Counter(more)) | (Self::Gauge(sum), Self::Gauge(more)) => *sum += more,
+            (Self::Histogram(all), Self::Histogram(more)) => all.merge(more),
+            _ => {}
+        }
+    }
+}
+
 impl PluginMetrics {
     pub fn add(&self, name: &str, amount: f64) -> Result<(), String> {
         self.update(name, Metric::Counter(0.0), &[amount], |metric| match metric {

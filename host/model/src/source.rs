@@ -55,7 +55,7 @@ pub trait Source: Send {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Lag {
     Records(u64),
     Bytes(u64),
@@ -122,10 +122,12 @@ pub struct Reject {
     pub reason: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What became of some tuples of one partition.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verdict {
     pub partition: String,
-    pub id: Vec<u8>,
-    /// With none, the tuple was fully processed and committed.
+    /// Bytes, with no nulls.
+    pub ids: Column,
+    /// With none, the tuples were fully processed and committed.
     pub failure: Option<String>,
 }

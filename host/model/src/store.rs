@@ -6,6 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 use crate::{Clock, Column, Fault, KeyedSchema, TimeDomain, Timer, Writes};
 
@@ -48,8 +49,9 @@ pub struct Commit {
 }
 
 /// Puts and removals of raw keys, packed into two buffers.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Changes {
+    #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
     /// Where each change's key and value end, and whether it is a put.
     ends: Vec<(usize, usize, bool)>,

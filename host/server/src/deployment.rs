@@ -43,7 +43,8 @@ impl Deployment {
         status.commits += self.earlier.commits;
         for earlier in &self.earlier.components {
             match status.components.iter_mut().find(|component| component.name == earlier.name) {
-                Some(component) => add(component, earlier),
+                // A plugin's own metrics are left as they are, since new code may mean other things by them.
+                Some(component) => component.add_counts(earlier),
                 None => status.components.push(ComponentStatus { tasks: 0, ..earlier.clone() }),
             }
         }
@@ -56,7 +57,7 @@ impl Deployment {
         let (status, reason) = match self.topology.outcome_so_far() {
             None => (Phase::Active, None),
             Some(Outcome::Finished) => (Phase::Finished, None),
-            Some(Outcome::Halted(reason)) => (Phase::Halted, Some(mask_secrets(&reason))),
+            Some(Outcome::Halted(reason) | Outcome::Severed(reason)) => (Phase::Halted, Some(mask_secrets(&reason))),
             Some(Outcome::Drained | Outcome::Closed | Outcome::Aborted) => (Phase::Inactive, None),
         };
         for reason in components.iter_mut().filter_map(|component| component.last_restart_reason.as_mut()) {
@@ -72,6 +73,7 @@ impl Deployment {
             guarantee: self.graph.settings.guarantee.name().to_owned(),
             tasks: self.graph.nodes.iter().map(|node| node.parallelism).sum(),
             queries: self.queries.names().map(str::to_owned).collect(),
+            nodes: Vec::new(),
         };
         TopologyStatus { summary, commits, epoch, components: components.into_iter().map(Into::into).collect() }
     }
@@ -85,18 +87,4 @@ impl Deployment {
     pub fn query(&self, name: &str) -> Result<&Arc<Query>, QueryError> {
         self.queries.get(name)
     }
-}
-
-/// A plugin's own metrics are left as they are, since new code may mean other things by them.
-fn add(counts: &mut ComponentStatus, earlier: &ComponentStatus) {
-    counts.executed += earlier.executed;
-    counts.emitted += earlier.emitted;
-    counts.acked += earlier.acked;
-    counts.failed += earlier.failed;
-    counts.replayed += earlier.replayed;
-    counts.late += earlier.late;
-    counts.dead_letters += earlier.dead_letters;
-    counts.dropped += earlier.dropped;
-    counts.restarts += earlier.restarts;
-    counts.log_lines_left_out += earlier.log_lines_left_out;
 }

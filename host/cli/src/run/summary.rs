@@ -43,7 +43,7 @@ impl Summary {
             (Outcome::Finished, _) => (Ending::Finished, None),
             (Outcome::Drained, _) => (Ending::Drained, None),
             (Outcome::Closed, _) => (Ending::Closed, None),
-            (Outcome::Halted(reason), _) => (Ending::Halted, Some(reason.clone())),
+            (Outcome::Halted(reason) | Outcome::Severed(reason), _) => (Ending::Halted, Some(reason.clone())),
             (Outcome::Aborted, Stage::OutOfGrace { grace }) => {
                 let grace = humantime::format_duration(grace);
                 (Ending::Aborted, Some(format!("the drain took longer than the --grace of {grace}")))

@@ -5,7 +5,7 @@ mod provenance;
 mod root;
 mod trees;
 
-pub use ledger::{Cause, Failed, Ledger};
-pub use provenance::{Provenance, RecentOrigins};
-pub use root::Root;
+pub use ledger::{Ancestry, Cause, Failed, Ledger, Reply};
+pub use provenance::{MAX_VERDICT_IDS, Provenance, RecentOrigins, brief};
+pub use root::{Root, Stretch};
 pub use trees::Trees;

@@ -1,8 +1,10 @@
 //! The name of a tuple tree.
 
+use serde::{Deserialize, Serialize};
+
 /// A row of a numbered batch, and how many times it has been sent again. So a late ack from an
 /// earlier attempt names a tree that no longer exists.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Root(u64);
 
 impl Root {
@@ -37,5 +39,24 @@ impl Root {
 
     pub fn is_replay(self) -> bool {
         self.generation() != 0
+    }
+}
+
+/// Rows that follow one another and have the same root, as those of one parent do.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Stretch {
+    pub root: Root,
+    pub rows: u32,
+}
+
+impl Stretch {
+    pub fn pack(roots: &[Root]) -> Vec<Self> {
+        roots.chunk_by(Root::eq).map(|same| Self { root: same[0], rows: same.len() as u32 }).collect()
+    }
+
+    pub fn unpack(stretches: &[Self]) -> Vec<Root> {
+        let mut roots = Vec::with_capacity(stretches.iter().map(|stretch| stretch.rows as usize).sum());
+        stretches.iter().for_each(|stretch| roots.resize(roots.len() + stretch.rows as usize, stretch.root));
+        roots
     }
 }

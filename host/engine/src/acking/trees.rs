@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::{Provenance, Root};
@@ -26,12 +27,18 @@ pub struct Trees {
     pub is_changed: bool,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Trouble {
     /// The attempts that have failed.
     pub attempts: u32,
     /// Failures that were not held against it.
     pub pardons: u32,
+}
+
+impl Trouble {
+    pub fn worst(self, other: Self) -> Self {
+        Self { attempts: self.attempts.max(other.attempts), pardons: self.pardons.max(other.pardons) }
+    }
 }
 
 impl Trees {

@@ -22,8 +22,7 @@ impl Bolt {
             self.revive(revival);
             return Ok(true);
         }
-        let taken = self.worker.mailbox().take();
-        taken.freed.iter().for_each(|&sender| self.worker.run.rouse(sender));
+        let taken = self.worker.run.take(self.worker.id);
         let has_news = !taken.progress.is_empty() || !taken.parcels.is_empty();
         self.inputs.hear(taken.progress);
         if !taken.parcels.is_empty() {

@@ -35,7 +35,7 @@ impl Bolt {
         let (is_blocked, is_pressed) = (self.is_blocked(), self.worker.run.any(Condition::Pressed));
         self.holds.run_clock(!is_blocked && !is_pressed && !self.worker.is_waiting());
         if is_blocked {
-            return Ok(Action::Pause(Next::Wait(None)));
+            return Ok(Action::Pause(Next::Block(None)));
         } else if self.worker.replay() {
             return Ok(Action::Pause(Next::Step));
         }
@@ -54,7 +54,7 @@ impl Bolt {
         self.worker.stop_waiting();
         Ok(Action::Pause(match (has_news || was_waiting, is_pressed) {
             (true, _) => Next::Step,
-            (false, true) => Next::Wait(due),
+            (false, true) => Next::Block(due),
             (false, false) => {
                 let idle_in = self.worker.stamper.as_ref().and_then(Stamper::next_idle);
                 let until = earliest([due, self.next_chore_at()?, idle_in.map(|left| Instant::now() + left)]);

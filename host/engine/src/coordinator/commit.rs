@@ -12,6 +12,7 @@ use super::{Coordinator, MIN_GAP};
 use crate::{
     patience::back_off,
     run::{Condition, Run},
+    spread::{Duty, Notice},
     stored::{Key, Kind, Records},
     worker::Snapshot,
 };
@@ -20,25 +21,22 @@ use crate::{
 const GAP_PER_ENTRY: Duration = Duration::from_micros(20);
 const GAP_PER_KIB: Duration = Duration::from_micros(50);
 
-const STREAK_CHECK: Duration = Duration::from_millis(20);
+pub(super) const STREAK_CHECK: Duration = Duration::from_millis(20);
 
 impl Coordinator {
     pub(super) async fn commit(&mut self) -> Result<(), Fault> {
         let (run, began) = (self.run.clone(), Instant::now());
-        run.mark_clean();
-        let settled = run.with_ledger(|ledger| ledger.freeze()).unwrap_or_default();
+        let (mut records, verdicts) = run.begin_commit();
         let mut snapshots = self.gather().await?;
         let memory: Vec<_> = snapshots.iter_mut().map(|snapshot| snapshot.memory.take()).collect();
-        if run.with_ledger(|ledger| ledger.thaw()) == Some(true) {
-            run.mark_dirty();
+        if run.has_ledger() {
+            run.tell_others(|| Notice::Duty(Duty::Thaw));
+            run.thaw();
         }
         self.note_new_input();
         self.wait_out_streaks().await;
 
-        let (mut records, mut state, mut dead_letters) = (Records::default(), Vec::new(), Vec::new());
-        for (node, sequence) in settled.obsolete {
-            records.remove(Key::new(Kind::OpenRoots).name(&run.graph.nodes[node].name).number(sequence));
-        }
+        let (mut state, mut dead_letters) = (Vec::new(), Vec::new());
         for mut snapshot in snapshots {
             records.0.append(&mut snapshot.records.0);
             state.extend((!snapshot.state.is_empty()).then_some(snapshot.state));
@@ -55,11 +53,10 @@ impl Coordinator {
         run.committed_epoch.store(self.meta.now.epoch, SeqCst);
         self.report_dead_letters(dead_letters.into_iter().map(|letter| letter.json).collect()).await?;
         drop(memory);
-        let mut verdicts = run.verdicts.lock();
-        settled.verdicts.into_iter().for_each(|(task, verdict)| verdicts.release(run.node_of(task), task, verdict));
-        drop(verdicts);
-        run.committed.fetch_add(1, SeqCst);
-        run.rouse_all();
+        if let Some(version) = run.peers.as_ref().map(|peers| peers.replica.version()) {
+            run.tell_others(|| Notice::Duty(Duty::CatchUp { version }));
+        }
+        run.end_commit(verdicts);
         self.last_commit = Instant::now();
         Ok(())
     }
@@ -71,8 +68,8 @@ impl Coordinator {
         } else if run.any(Condition::Stashing) {
             run.epochs.lock().skip_one();
         }
-        run.requested.fetch_add(1, SeqCst);
-        run.rouse_all();
+        run.tell_others(|| Notice::Duty(Duty::Gather));
+        run.request_snapshots();
         let mut snapshots = Vec::with_capacity(run.mailboxes.len());
         while snapshots.len() < run.mailboxes.len() {
             snapshots.push(self.snapshots.recv().await.ok_or_else(|| Fault::fatal("the tasks have stopped"))?);
@@ -80,10 +77,9 @@ impl Coordinator {
         Ok(snapshots)
     }
 
-    /// A streak of dead letters that ends in a halt must not have been committed in part.
     async fn wait_out_streaks(&self) {
         let run = &self.run;
-        while !run.is_quiet() && run.counters.iter().any(|counters| counters.streak.may_grow()) {
+        while !run.is_quiet() && run.has_growing_streak() {
             timeout(STREAK_CHECK, run.bell.notified()).await.ok();
         }
     }

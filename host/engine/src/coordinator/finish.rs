@@ -1,7 +1,5 @@
 //! The end of input: each bolt finishes in turn, once all that comes before it is quiet.
 
-use std::sync::atomic::Ordering::SeqCst;
-
 use arashi_model::{Body, Fault};
 
 use super::{Coordinator, Pace};
@@ -54,19 +52,12 @@ impl Coordinator {
             (record.finish, record.round) = (Finish::Begun, record.round + 1);
         }
         let order = FinishOrder { round: (record.finish == Finish::Begun).then_some(record.round) };
-        for task in self.run.wiring.nodes[node].tasks.clone() {
-            *self.run.finish_orders[task].lock() = Some(order);
-            self.run.rouse(task);
-        }
+        self.run.order_finish(node, order);
         self.commit_until_quiet(Pace::Sparing, |_| true).await
     }
 
     /// A node that has had input since it began to finish is due to finish again.
     pub(super) fn note_new_input(&mut self) {
-        for (counters, record) in self.run.counters.iter().zip(&mut self.nodes) {
-            if counters.is_touched.swap(false, SeqCst) {
-                record.now.finish = Finish::Due;
-            }
-        }
+        self.run.take_touched().into_iter().for_each(|node| self.nodes[node].now.finish = Finish::Due);
     }
 }

@@ -2,6 +2,7 @@
 
 mod commit;
 mod dead_letters;
+mod deputy;
 mod finish;
 
 use std::{sync::Arc, time::Duration};
@@ -13,6 +14,7 @@ use tokio::{
 };
 
 use self::dead_letters::Letters;
+pub use self::deputy::Deputy;
 use crate::{
     Outcome,
     run::{Condition, Run},

@@ -27,6 +27,15 @@ impl CpuAccount {
         (balance.cores, balance.paid_up_at) = (cores.map(|cores| cores.max(LEAST_LIMIT)), None);
     }
 
+    /// Changes the limit and forgives no debt, for a quota that is divided anew all the time.
+    pub fn set_share(&self, cores: f64) {
+        let (balance, cores, now) = (&mut *self.0.lock(), cores.max(LEAST_LIMIT), Instant::now());
+        if let Some((at, old)) = balance.paid_up_at.filter(|&at| at > now).zip(balance.cores) {
+            balance.paid_up_at = Some(now + (at - now).mul_f64(old / cores));
+        }
+        balance.cores = Some(cores);
+    }
+
     pub fn used(&self) -> Duration {
         self.0.lock().used
     }

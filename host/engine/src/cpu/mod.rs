@@ -2,9 +2,11 @@
 //!
 //! Tokio's own queue is fair between tasks, so a tenant could take the machine by having many. Here
 //! each tenant has a queue, and a free thread serves the tenant that has had the least CPU time.
-//! Plugins yield every few milliseconds, which bounds how long a turn lasts. Tokio keeps the timers.
+//! Plugins yield every few milliseconds, which bounds how long a turn lasts. Tokio keeps the timers,
+//! but for the shortest.
 
 mod account;
+mod alarms;
 
 use std::{
     collections::VecDeque,
@@ -14,11 +16,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustix::time::{ClockId, clock_gettime};
 use tokio::runtime::Handle;
 
 pub use self::account::CpuAccount;
+use self::alarms::Alarms;
 use crate::counters::Counter;
 
 /// With where to count its nanoseconds, beside its tenant's account.
@@ -58,6 +61,7 @@ struct Queues {
     ready: Vec<(Arc<Tenant>, VecDeque<Runnable>)>,
     /// How much the tenants that keep the cores busy have been served.
     level: Duration,
+    alarms: Alarms,
     is_closed: bool,
 }
 
@@ -139,6 +143,10 @@ impl Pool {
     fn next(&self) -> Option<(Arc<Tenant>, Runnable)> {
         let mut queues = self.queues.lock();
         while !queues.is_closed {
+            if let Some(waker) = queues.alarms.take_due() {
+                MutexGuard::unlocked(&mut queues, || waker.wake());
+                continue;
+            }
             let mut first_release: Option<Instant> = None;
             let allowed = queues.ready.iter().enumerate().filter(|(_, (tenant, _))| {
                 let held_until = tenant.account.held_until();
@@ -146,11 +154,18 @@ impl Pool {
                 held_until.is_none()
             });
             let least_served = allowed.map(|(index, (tenant, _))| (*tenant.served.lock(), index)).min();
-            match (least_served, first_release) {
-                (Some((served, index)), _) => return queues.pop(index, served),
-                (None, Some(release)) => drop(self.has_work.wait_until(&mut queues, release)),
-                (None, None) => self.has_work.wait(&mut queues),
+            if let Some((served, index)) = least_served {
+                if queues.alarms.unwatched().is_some() {
+                    self.has_work.notify_one();
+                }
+                return queues.pop(index, served);
             }
+            let alarm = queues.alarms.watch();
+            match alarm.into_iter().chain(first_release).min() {
+                Some(until) => drop(self.has_work.wait_until(&mut queues, until)),
+                None => self.has_work.wait(&mut queues),
+            }
+            queues.alarms.stop_watching(alarm);
         }
         None
     }

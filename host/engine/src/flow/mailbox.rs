@@ -2,6 +2,9 @@
 //!
 //! A push always succeeds; the sender then asks [`Mailbox::holds_back`] before it makes more. A
 //! sender whose own lane is empty is never held back, so no input can crowd out another.
+//!
+//! The mailbox of a task on another member keeps no messages. It counts the parcels that are on their way
+//! or waiting there, and so holds senders back in the same way.
 
 use std::{
     collections::VecDeque,
@@ -10,6 +13,7 @@ use std::{
 
 use arashi_model::Charge;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use super::Parcel;
@@ -26,7 +30,7 @@ pub enum Message {
 }
 
 /// A sender's promise about the rows that it has yet to send.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Progress {
     /// It has sent all that it has of this epoch and those before.
     pub frontier: u64,
@@ -61,6 +65,8 @@ struct Queues {
 #[derive(Default)]
 struct Queue {
     messages: VecDeque<Message>,
+    /// The rows and bytes of each parcel that a task on another member has not taken yet.
+    away: VecDeque<(usize, usize)>,
     rows: usize,
     /// All the rows that it has ever had.
     received: u64,
@@ -73,6 +79,8 @@ pub struct Taken {
     /// The input that all of `parcels` belong to.
     pub input: usize,
     pub parcels: Vec<Parcel>,
+    /// The lane of each parcel.
+    pub lanes: Vec<usize>,
     /// By lane. It holds once the parcels are dealt with.
     pub progress: Vec<(usize, Progress)>,
     /// Senders that are no longer held back.
@@ -162,6 +170,7 @@ impl Mailbox {
                         queue.rows -= parcel.rows();
                         queues.back_edge_bytes -= if lane.is_back_edge { parcel.bytes() } else { 0 };
                         taken.parcels.push(parcel);
+                        taken.lanes.push(index);
                     }
                     Message::Progress(progress) => taken.progress.push((index, progress)),
                     Message::Barrier => {}
@@ -170,14 +179,38 @@ impl Mailbox {
         }
         queues.rows -= rows;
         queues.bytes.set(queues.bytes.bytes() - bytes);
-        let is_full = self.is_full(queues);
+        Taken { freed: self.free_senders(queues), ..taken }
+    }
+
+    fn free_senders(&self, queues: &mut Queues) -> Vec<usize> {
+        let (is_full, mut freed) = (self.is_full(queues), Vec::new());
         for (lane, queue) in self.lanes.iter().zip(&mut queues.lanes) {
             if queue.sender_waits && (queue.rows == 0 || !is_full) {
                 queue.sender_waits = false;
-                taken.freed.push(lane.sender);
+                freed.push(lane.sender);
             }
         }
-        taken
+        freed
+    }
+
+    pub fn on_sent_away(&self, lane: usize, parcel: &Parcel) {
+        let queues = &mut *self.queues.lock();
+        queues.lanes[lane].away.push_back((parcel.rows(), parcel.bytes()));
+        queues.lanes[lane].rows += parcel.rows();
+        queues.rows += parcel.rows();
+        queues.bytes.set(queues.bytes.bytes() + parcel.bytes());
+    }
+
+    /// Its task has taken a parcel from each of `lanes`. Returns the senders that are no longer held back.
+    pub fn on_taken_away(&self, lanes: &[usize]) -> Vec<usize> {
+        let queues = &mut *self.queues.lock();
+        for &lane in lanes {
+            let (rows, bytes) = queues.lanes[lane].away.pop_front().unwrap_or_default();
+            queues.lanes[lane].rows -= rows;
+            queues.rows -= rows;
+            queues.bytes.set(queues.bytes.bytes() - bytes);
+        }
+        self.free_senders(queues)
     }
 
     /// Whether every lane has reached its barrier.

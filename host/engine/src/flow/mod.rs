@@ -6,7 +6,7 @@ mod parcel;
 mod router;
 mod wiring;
 
-pub use mailbox::{Mailbox, Message, Progress};
+pub use mailbox::{Mailbox, Message, Progress, Taken};
 pub use outlet::Outlet;
 pub use parcel::{Parcel, Tags};
 pub use wiring::{NodeWiring, Wiring};

@@ -65,11 +65,6 @@ impl Outlet {
     /// If so, the task is woken when that may have changed.
     pub fn is_blocked(&mut self, run: &Run) -> bool {
         while self.doubtful.pop_if(|&mut (task, lane)| !run.mailboxes[task].holds_back(lane)).is_some() {}
-        self.was_blocked()
-    }
-
-    /// What `is_blocked` last said, if nothing has been sent since.
-    pub fn was_blocked(&self) -> bool {
         !self.doubtful.is_empty()
     }
 

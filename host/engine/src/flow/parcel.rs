@@ -3,17 +3,18 @@
 use std::ops::Range;
 
 use arashi_model::Batch;
+use serde::{Deserialize, Serialize};
 
 use crate::acking::Root;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Parcel {
     pub batch: Batch,
     pub tags: Tags,
 }
 
 /// Each list has an entry for every row, or is empty because nobody downstream needs it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tags {
     /// Never left out.
     pub roots: Vec<Root>,

@@ -15,6 +15,8 @@ pub struct Wiring {
     pub nodes: Vec<NodeWiring>,
     /// Each node comes after those that it reads, back edges aside.
     pub order: Vec<usize>,
+    /// The member that runs each task.
+    pub homes: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -61,7 +63,7 @@ impl InputWiring {
 
 impl Wiring {
     pub fn new(graph: &Graph<Body>) -> Self {
-        let mut wiring = Self { nodes: Vec::new(), order: order(graph) };
+        let mut wiring = Self { nodes: Vec::new(), order: order(graph), homes: Vec::new() };
         for (index, node) in graph.nodes.iter().enumerate() {
             let first = wiring.task_count();
             let ancestors = ancestors(graph, index);
@@ -76,6 +78,7 @@ impl Wiring {
                 ..NodeWiring::default()
             });
         }
+        wiring.homes = vec![0; wiring.task_count()];
         wiring.mark_edges(graph);
         wiring.spread_times(graph);
         wiring.spread_epochs(graph);
@@ -149,11 +152,16 @@ impl Wiring {
                             (task, lanes[task].len() - 1)
                         })
                     };
+                    let mut links: Vec<_> = wired.tasks.clone().enumerate().map(link).collect();
+                    let receivers = match input.grouping {
+                        Grouping::LocalOrShuffle => self.put_local_first(id, &mut links),
+                        _ => links.len(),
+                    };
                     outlets[id].add(Route {
                         stream: input.stream,
-                        router: Router::new(input.grouping.clone(), sender, node.parallelism, first_target),
+                        router: Router::new(input.grouping.clone(), sender, receivers, first_target),
                         columns: edge.columns.clone(),
-                        links: wired.tasks.clone().enumerate().map(link).collect(),
+                        links,
                         has_times: edge.is_timed,
                         has_epochs: wired.reads_epochs,
                     });
@@ -172,6 +180,14 @@ impl Wiring {
                 .collect(),
             outlets,
         )
+    }
+
+    /// Says among how many a sender should deal its rows: those on its own member, if there are any.
+    fn put_local_first(&self, sender: usize, links: &mut [Option<(usize, usize)>]) -> usize {
+        let is_far =
+            |link: &Option<(usize, usize)>| link.is_none_or(|(task, _)| self.homes[task] != self.homes[sender]);
+        links.sort_by_key(is_far);
+        Some(links.partition_point(|link| !is_far(link))).filter(|&local| local > 0).unwrap_or(links.len())
     }
 }
 

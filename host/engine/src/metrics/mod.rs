@@ -7,6 +7,7 @@ mod read;
 use std::{collections::BTreeMap, time::Duration};
 
 use arashi_model::{Histogram, Kind, Lag, Reading};
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 pub(crate) use self::{
@@ -28,7 +29,7 @@ pub struct Metrics {
     pub commit_age: Duration,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ComponentMetrics {
     pub name: String,
     pub kind: Kind,
@@ -40,7 +41,7 @@ pub struct ComponentMetrics {
     pub plugin: BTreeMap<String, Reading>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct TaskMetrics {
     pub totals: Totals,
     pub queue_bytes: u64,
@@ -52,7 +53,7 @@ pub struct TaskMetrics {
 }
 
 /// They only grow.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
     pub executed: u64,
     pub emitted: u64,

@@ -12,14 +12,16 @@ impl Run {
             let commits = self.commits.lock();
             (commits.seconds.clone(), commits.age(self.is_dirty()))
         };
-        Metrics {
+        let mut metrics = Metrics {
             run: self.id,
             began: Some(self.began),
             components: nodes.clone().map(|node| self.component_metrics(node)).collect(),
             edges: nodes.flat_map(|node| self.edges_into(node)).collect(),
             commit_seconds,
             commit_age,
-        }
+        };
+        self.peers.iter().for_each(|peers| peers.measured.add_to_metrics(&self.wiring, &mut metrics));
+        metrics
     }
 
     fn component_metrics(&self, index: usize) -> ComponentMetrics {

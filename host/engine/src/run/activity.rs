@@ -16,8 +16,9 @@ pub struct Activity {
 }
 
 impl Activity {
-    pub fn new(tasks: usize) -> Self {
-        Self { tasks: (0..tasks).map(|_| AtomicU8::new(ROUSED)).collect(), busy: AtomicUsize::new(tasks) }
+    /// Only `own` of the tasks run here. The others stay roused without being counted, so rousing them does nothing.
+    pub fn new(tasks: usize, own: usize) -> Self {
+        Self { tasks: (0..tasks).map(|_| AtomicU8::new(ROUSED)).collect(), busy: AtomicUsize::new(own) }
     }
 
     /// Says whether the task may need waking.

@@ -14,13 +14,18 @@ pub enum Condition {
     Holding,
     /// It has rows of an epoch that is not complete.
     Stashing,
-    /// It is a spout that will read no more.
-    Stopped,
+    /// It is a spout that may read more.
+    Reading,
 }
 
-const CONDITIONS: usize = Condition::Stopped as usize + 1;
+impl Condition {
+    pub const ALL: [Self; CONDITIONS] =
+        [Self::Starting, Self::Pressed, Self::Swamped, Self::Holding, Self::Stashing, Self::Reading];
+}
 
-/// How many tasks are in each.
+pub const CONDITIONS: usize = Condition::Reading as usize + 1;
+
+/// How many tasks are in each. Another member counts as one task.
 #[derive(Default)]
 pub struct Conditions([AtomicUsize; CONDITIONS]);
 

@@ -1,7 +1,9 @@
-//! What the tasks and the coordinator of one run share.
+//! What the tasks and the coordinator of one run share. Each member of a spread run has its own.
 
 mod activity;
+mod commits;
 mod conditions;
+mod post;
 mod verdicts;
 
 use std::{
@@ -14,20 +16,22 @@ use std::{
 
 use arashi_model::{Body, Graph, Guarantee, Log, Node, Origin};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::{
     sync::{Notify, watch},
     time::Instant,
 };
 
-pub use self::conditions::{Condition, OwnConditions};
+pub use self::conditions::{CONDITIONS, Condition, OwnConditions};
 use self::{activity::Activity, conditions::Conditions, verdicts::Verdicts};
 use crate::{
     Environment, Status,
-    acking::{Ledger, RecentOrigins, Root},
+    acking::{Ledger, RecentOrigins, Root, brief},
     counters::Counters,
     epochs::Epochs,
-    flow::{Mailbox, Message, Wiring},
+    flow::{Mailbox, Wiring},
     metrics::{CommitMeter, Meter},
+    spread::{LEADER, Notice, Peers, Seat},
     tap::Taps,
 };
 
@@ -35,6 +39,9 @@ pub struct Run {
     /// Random.
     pub id: u64,
     pub began: Instant,
+    pub seat: Seat,
+    /// If it is spread.
+    pub peers: Option<Arc<Peers>>,
     pub graph: Graph<Body>,
     pub wiring: Wiring,
     pub environment: Environment,
@@ -73,7 +80,7 @@ pub struct Run {
 }
 
 /// Tells a bolt's tasks that their input is over.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct FinishOrder {
     /// Names this finish among the node's, so that it resumes after a crash. With none, it has
     /// finished before, and only what has come due since is left.
@@ -87,15 +94,17 @@ impl Run {
         wiring: Wiring,
         mailboxes: Vec<Mailbox>,
         environment: Environment,
+        peers: Option<Arc<Peers>>,
         epoch: u64,
     ) -> Self {
+        let seat = peers.as_ref().map_or(Seat::ALONE, |peers| peers.seat);
         let (tasks, settings) = (wiring.task_count(), &graph.settings);
         let spouts = || graph.nodes.iter().zip(&wiring.nodes).filter(|(node, _)| matches!(node.body, Body::Source(_)));
         let paced = spouts().filter(|(_, wired)| wired.reads_epochs).flat_map(|(_, wired)| wired.tasks.clone());
         let meters: Vec<_> = (0..tasks).map(|_| Arc::default()).collect();
-        let ledger = || Ledger::new(graph.nodes.len(), &meters, settings.max_attempts, settings.max_pending);
+        let ledger = || Ledger::new(seat, graph.nodes.len(), &meters, settings.max_attempts, settings.max_pending);
         Self {
-            id: fastrand::u64(..),
+            id: peers.as_ref().map_or_else(|| fastrand::u64(..), |peers| peers.run),
             began: Instant::now(),
             counters: graph.nodes.iter().map(|node| Counters::new(environment.log(&node.name))).collect(),
             taps: graph.nodes.iter().map(|_| Taps::default()).collect(),
@@ -104,7 +113,7 @@ impl Run {
             spout_tasks: spouts().flat_map(|(_, wired)| wired.tasks.clone()).collect(),
             epochs: Mutex::new(Epochs::new(tasks, paced.collect(), epoch)),
             ledger: (settings.guarantee == Guarantee::AtLeastOnce).then(|| Mutex::new(ledger())),
-            origins: Mutex::default(),
+            origins: Mutex::new(RecentOrigins::new(seat)),
             verdicts: Mutex::default(),
             finish_orders: (0..tasks).map(|_| Mutex::default()).collect(),
             requested: AtomicU64::new(0),
@@ -113,10 +122,12 @@ impl Run {
             committed_epoch: AtomicU64::new(epoch),
             bell: Notify::new(),
             waiting: Mutex::default(),
-            activity: Activity::new(tasks),
+            activity: Activity::new(tasks, wiring.homes.iter().filter(|&&home| home == seat.member).count()),
             conditions: Conditions::default(),
             is_dirty: AtomicBool::new(false),
             is_draining: AtomicBool::new(false),
+            seat,
+            peers,
             graph,
             wiring,
             environment,
@@ -135,11 +146,6 @@ impl Run {
 
     pub fn node_of(&self, task: usize) -> usize {
         self.wiring.nodes.partition_point(|node| node.tasks.end <= task)
-    }
-
-    pub fn post(&self, task: usize, lane: usize, message: Message) {
-        self.mailboxes[task].push(lane, message);
-        self.rouse(task);
     }
 
     /// Call this after the news is in place.
@@ -161,32 +167,17 @@ impl Run {
         self.activity.rest(task);
         if self.activity.is_quiet() {
             self.bell.notify_one();
+            self.peers.iter().filter(|_| !self.seat.leads()).for_each(|peers| peers.bell.notify_one());
         }
     }
 
-    pub fn is_quiet(&self) -> bool {
+    pub fn is_quiet_here(&self) -> bool {
         self.activity.is_quiet()
     }
 
-    pub fn is_settled(&self) -> bool {
-        self.is_quiet() && !self.is_dirty() && self.requested.load(SeqCst) == self.committed.load(SeqCst)
-    }
-
-    /// There is something to commit.
-    pub fn mark_dirty(&self) {
-        if !self.is_dirty.swap(true, SeqCst) {
-            self.commits.lock().on_first_work();
-            self.bell.notify_one();
-        }
-    }
-
-    pub fn mark_clean(&self) {
-        self.commits.lock().on_begun();
-        self.is_dirty.store(false, SeqCst);
-    }
-
-    pub fn is_dirty(&self) -> bool {
-        self.is_dirty.load(SeqCst) || self.any(Condition::Stashing)
+    /// Only the leader knows.
+    pub fn is_quiet(&self) -> bool {
+        self.is_quiet_here() && self.peers.as_ref().is_none_or(|peers| peers.are_quiet(|| self.is_quiet_here()))
     }
 
     pub fn any(&self, condition: Condition) -> bool {
@@ -194,7 +185,15 @@ impl Run {
     }
 
     pub fn set(&self, own: &mut OwnConditions, condition: Condition, holds: bool) {
-        match (condition, self.conditions.set(own, condition, holds)) {
+        if self.count(own, condition, holds) {
+            self.peers.iter().for_each(|peers| peers.count(condition, holds));
+        }
+    }
+
+    /// As `set`, but the other members are not told. Says whether it is a change.
+    pub fn count(&self, own: &mut OwnConditions, condition: Condition, holds: bool) -> bool {
+        let count = self.conditions.set(own, condition, holds);
+        match (condition, count) {
             (Condition::Starting, Some(0)) => {
                 self.is_started.send_replace(true);
                 self.rouse_all();
@@ -205,13 +204,27 @@ impl Run {
             (Condition::Pressed | Condition::Stashing, Some(1)) => self.bell.notify_one(),
             _ => {}
         }
+        count.is_some()
     }
 
     pub fn input_is_over(&self) -> bool {
-        self.conditions.count(Condition::Stopped) == self.spout_tasks.len()
+        !self.any(Condition::Reading)
+    }
+
+    pub fn order_finish(&self, node: usize, order: FinishOrder) {
+        if self.seat.leads() {
+            self.tell_others(|| Notice::Finish { node, order });
+        }
+        for task in self.wiring.nodes[node].tasks.clone() {
+            *self.finish_orders[task].lock() = Some(order);
+            self.rouse(task);
+        }
     }
 
     pub fn drain(&self) {
+        if self.seat.leads() {
+            self.tell_others(|| Notice::Drain);
+        }
         self.epochs.lock().drain();
         self.is_draining.store(true, SeqCst);
         self.rouse_all();
@@ -230,16 +243,24 @@ impl Run {
     pub fn with_ledger<T>(&self, act: impl FnOnce(&mut Ledger) -> T) -> Option<T> {
         let mut ledger = self.ledger.as_ref()?.lock();
         let result = act(&mut ledger);
-        let to_rouse = std::mem::take(&mut ledger.to_rouse);
+        let (to_rouse, replies) = (std::mem::take(&mut ledger.to_rouse), std::mem::take(&mut ledger.replies));
         drop(ledger);
+        replies.into_iter().for_each(|(member, reply)| self.tell(member, &Notice::Reply(reply)));
         to_rouse.into_iter().for_each(|task| self.rouse(task));
         Some(result)
     }
 
     /// Notes that a tuple was given up on, and says where its tree began.
     pub fn condemn(&self, root: Root, reason: &str) -> Option<Origin> {
-        self.with_ledger(|ledger| ledger.condemn(root, reason))
-            .unwrap_or_else(|| self.origins.lock().condemn(root, reason))
+        self.with_ledger(|ledger| ledger.condemn(root, reason)).unwrap_or_else(|| {
+            let reader = self.seat.owner_of(root.batch().into());
+            if root.is_tree() && reader != self.seat.member {
+                // By way of the leader, so that it gets there before the news of its commit.
+                let next = if self.seat.leads() { reader } else { LEADER };
+                self.tell(next, &Notice::Condemned { root, reason: brief(reason) });
+            }
+            self.origins.lock().condemn(root, reason)
+        })
     }
 
     /// With no reason, the wait is over.
@@ -256,13 +277,14 @@ impl Run {
             let tasks = &self.meters[self.wiring.nodes[index].tasks.clone()];
             self.counters[index].status(&node.name, tasks.len(), tasks.iter().map(|task| task.read().totals).sum())
         };
-        let mut waiting: Vec<_> = self.waiting.lock().values().cloned().collect();
-        waiting.dedup();
-        Status {
+        let mut status = Status {
             components: self.graph.nodes.iter().enumerate().map(component).collect(),
             commits: self.commits.lock().seconds.count,
             epoch: self.committed_epoch.load(SeqCst),
-            waiting,
-        }
+            waiting: self.waiting.lock().values().cloned().collect(),
+        };
+        self.peers.iter().for_each(|peers| peers.measured.add_to_status(&mut status));
+        status.waiting.dedup();
+        status
     }
 }

@@ -13,14 +13,14 @@ use tokio::time::Instant;
 use self::{read::Reading, uncommitted::Uncommitted, unheard::Unheard};
 use crate::{
     Outcome,
+    acking::MAX_VERDICT_IDS,
     run::Condition,
     stored::Kind,
     time::Stamper,
     worker::{News, Next, Worker, earliest},
 };
 
-/// The most verdicts in one call, and the most that may wait for a commit.
-const VERDICTS_PER_CALL: usize = 1024;
+/// The most tuples whose verdicts may wait for a commit.
 const MAX_WAITING_VERDICTS: usize = 200_000;
 const VERDICT_BYTES: usize = 128;
 
@@ -55,7 +55,8 @@ pub struct Spout {
 }
 
 impl Spout {
-    pub fn new(worker: Worker, factory: Arc<dyn SourceFactory>, positions: Positions) -> Self {
+    pub fn new(mut worker: Worker, factory: Arc<dyn SourceFactory>, positions: Positions) -> Self {
+        worker.set(Condition::Reading, true);
         let peers = worker.run.epochs.lock().peers(worker.id);
         Self {
             worker,
@@ -77,12 +78,12 @@ impl Spout {
     pub async fn run(mut self) -> Result<Infallible, Outcome> {
         let mut source = None;
         loop {
-            let next = match self.step(&mut source).await? {
-                Next::Wait(until) if source.as_ref().is_some_and(|source| source.lag().is_some()) => {
-                    Next::Wait(earliest([until, Some(Instant::now() + LAG_REFRESH)]))
-                }
-                next => next,
-            };
+            let mut next = self.step(&mut source).await?;
+            if let Next::Wait(until) | Next::Block(until) = &mut next
+                && source.as_ref().is_some_and(|source| source.lag().is_some())
+            {
+                *until = earliest([*until, Some(Instant::now() + LAG_REFRESH)]);
+            }
             match &mut source {
                 Some(source) if self.readiness == Readiness::WhenReady && !matches!(next, Next::Step) => {
                     tokio::select! {
@@ -109,8 +110,11 @@ impl Spout {
         let read_at = self.read_at();
         let wants_to_read = read_at.is_some_and(|at| at <= Instant::now());
         if !wants_to_read && self.verdicts.is_empty() {
-            let is_done = !is_blocked && replay_at.is_none();
-            return Ok(if is_done { Next::Rest(read_at) } else { Next::Wait(earliest([read_at, replay_at])) });
+            return Ok(match replay_at {
+                Some(_) => Next::Wait(earliest([read_at, replay_at])),
+                None if is_blocked => Next::Block(read_at),
+                None => Next::Rest(read_at),
+            });
         }
         if let Some(until) = self.not_before.filter(|&until| until > Instant::now()) {
             return Ok(Next::Wait(earliest([Some(until), replay_at])));
@@ -118,10 +122,10 @@ impl Spout {
         let (doing, fault) = match slot {
             None => ("starting", self.open().await.map(|source| *slot = Some(source)).err()),
             Some(source) if !self.verdicts.is_empty() => ("hearing acks", self.settle(source.as_mut()).await.err()),
-            Some(_) if is_blocked => return Ok(Next::Wait(None)),
+            Some(_) if is_blocked => return Ok(Next::Block(None)),
             Some(source) => match self.read(source.as_mut()).await? {
                 Reading::Polled => return Ok(Next::Step),
-                Reading::NotAllowed => return Ok(Next::Wait(earliest([replay_at, self.wait_for_memory()]))),
+                Reading::NotAllowed => return Ok(Next::Block(earliest([replay_at, self.wait_for_memory()]))),
                 Reading::Failed(fault) => ("reading", Some(fault)),
             },
         };
@@ -139,15 +143,16 @@ impl Spout {
         if is_committed {
             self.uncommitted.on_committed(self.worker.meter());
             source.iter_mut().for_each(|source| source.on_committed(&self.positions));
-            self.verdicts.extend(self.unheard.on_committed().chain(run.verdicts.lock().take(id)));
+            self.verdicts.extend(self.unheard.on_committed());
         }
+        self.verdicts.extend(run.verdicts.lock().take(id));
         if run.is_draining() && self.readiness != Readiness::Never && run.epochs.lock().is_drained(id) {
             self.readiness = Readiness::Never;
             run.epochs.lock().release(id, false, false);
             self.worker.set(Condition::Starting, false);
             self.worker.stop_waiting();
         }
-        self.worker.set(Condition::Stopped, self.readiness == Readiness::Never);
+        self.worker.set(Condition::Reading, self.readiness != Readiness::Never);
         let frontier = run.epochs.lock().frontier(id);
         self.worker.announce(frontier, self.worker.stamper.as_ref().map(Stamper::mark).unwrap_or_default());
         if wants_snapshot && !self.worker.has_inherited_roots() && run.epochs.lock().pass_cut(id) {
@@ -157,7 +162,8 @@ impl Spout {
         self.worker.meter().set_levels(0, watermark, lag);
         let waiting = run.with_ledger(|ledger| ledger.verdicts_waiting()).unwrap_or(self.unheard.rows);
         self.worker.set(Condition::Pressed, waiting > MAX_WAITING_VERDICTS || self.worker.has_many_dead_letters());
-        self.worker.charge(self.position_bytes + (waiting + self.verdicts.len()) * VERDICT_BYTES);
+        let committed: usize = self.verdicts.iter().map(|verdict| verdict.ids.len()).sum();
+        self.worker.charge(self.position_bytes + (waiting + committed) * VERDICT_BYTES);
         is_committed
     }
 
@@ -214,7 +220,7 @@ impl Spout {
         }
         let (worker, partitions) = (&mut self.worker, source.partitions());
         worker.stamper.iter_mut().for_each(|stamper| stamper.list(&partitions));
-        worker.run.verdicts.lock().claim(worker.node, worker.id, partitions);
+        worker.run.claim(worker.id, partitions);
         worker.set(Condition::Starting, false);
         if self.readiness == Readiness::WhenReady {
             self.readiness = Readiness::Now;
@@ -223,7 +229,12 @@ impl Spout {
     }
 
     async fn settle(&mut self, source: &mut dyn Source) -> Result<(), Fault> {
-        let verdicts: Vec<_> = self.verdicts.iter().take(VERDICTS_PER_CALL).cloned().collect();
+        let mut ids = 0;
+        let fits = |verdict: &&Verdict| {
+            ids += verdict.ids.len();
+            ids <= MAX_VERDICT_IDS
+        };
+        let verdicts: Vec<_> = self.verdicts.iter().take_while(fits).cloned().collect();
         let count = verdicts.len();
         source.settle(verdicts).await?;
         self.verdicts.drain(..count);

@@ -26,7 +26,7 @@ impl Unheard {
     }
 
     pub fn on_committed(&mut self) -> impl Iterator<Item = Verdict> {
-        self.in_commit.drain(..).flat_map(|batch| (0..rows(&batch)).filter_map(move |row| batch.verdict(row)))
+        self.in_commit.drain(..).flat_map(|batch| batch.verdicts(0..rows(&batch)))
     }
 }
 

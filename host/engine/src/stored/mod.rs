@@ -13,11 +13,11 @@ use arashi_model::Changes;
 pub use keys::{Key, Kind};
 pub use letters::{Revival, scan_letters};
 pub use recovery::{Recovered, RecoveredNode, RecoveredOutput, RecoveredRoots};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 pub use values::*;
 
 /// Changes to records. With no value, the record is removed.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Records(pub BTreeMap<Vec<u8>, Option<Vec<u8>>>);
 
 impl Records {

@@ -4,12 +4,16 @@ mod delay;
 mod inputs;
 mod stamper;
 
-pub use delay::Delay;
-pub use inputs::InputProgress;
-pub use stamper::{Newest, Stamper};
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    delay::Delay,
+    inputs::InputProgress,
+    stamper::{Newest, Stamper},
+};
 
 /// How far event time has got in a partition, a lane or a task.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
     /// Rows older than this are late.
     pub watermark: Option<i64>,

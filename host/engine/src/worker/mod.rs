@@ -8,6 +8,7 @@ mod restore;
 use std::sync::{Arc, atomic::Ordering::SeqCst};
 
 use arashi_model::{Body, Changes, Charge, Fault, FaultKind, Level, Node, Task};
+use serde::{Deserialize, Serialize};
 use tokio::{sync::mpsc, time::Instant};
 
 pub use self::{describe::describe_task, give_up::Casualty};
@@ -26,7 +27,7 @@ use crate::{
 const COMMIT_COPIES: usize = 3;
 
 /// A task's part of a commit.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Snapshot {
     pub node: usize,
     pub state: Changes,
@@ -37,6 +38,7 @@ pub struct Snapshot {
     pub times: NodeTimes,
     pub epoch: u64,
     /// For its records, until they are written.
+    #[serde(skip)]
     pub memory: Option<Charge>,
 }
 
@@ -50,8 +52,10 @@ pub struct News {
 /// What a task does after one step.
 pub enum Next {
     Step,
-    /// It has work that it cannot do yet.
+    /// It has work, but backs off after a failure or waits for something that is unavailable.
     Wait(Option<Instant>),
+    /// It has work, but others hold it back.
+    Block(Option<Instant>),
     /// It has nothing to do.
     Rest(Option<Instant>),
 }
@@ -168,8 +172,11 @@ impl Worker {
         let until = match next {
             Next::Step => return tokio::task::yield_now().await,
             Next::Wait(until) => {
-                let is_own_wait = until.is_some() && !self.outlet.was_blocked();
-                self.meter().enter(if is_own_wait { Phase::Waiting } else { Phase::Blocked });
+                self.meter().enter(Phase::Waiting);
+                until
+            }
+            Next::Block(until) => {
+                self.meter().enter(Phase::Blocked);
                 until
             }
             Next::Rest(until) => {
@@ -180,7 +187,11 @@ impl Worker {
         };
         let news = self.mailbox().bell.notified();
         match until {
-            Some(until) => tokio::time::timeout_at(until, news).await.unwrap_or(()),
+            Some(until) => tokio::select! {
+                biased;
+                () = news => {}
+                () = self.run.environment.sleep_until(until) => {}
+            },
             None => news.await,
         }
     }

@@ -4,33 +4,48 @@
 
 mod bolt;
 mod check;
+mod cluster;
 mod graph;
+mod network;
 mod scenario;
 mod sink;
+mod site;
 mod spout;
 mod store;
 mod world;
 
 use std::{ops::Range, sync::Arc, time::Duration};
 
-use arashi_engine::{Environment, Outcome, Topology};
-use arashi_model::MemoryBudget;
-use arashi_state::{KvStore, MemoryBackend};
+use arashi_engine::Outcome;
 use tokio::time::{sleep, timeout};
 
-use crate::{scenario::Scenario, store::ShakyStore, world::World};
+use crate::{
+    cluster::Cluster,
+    scenario::Scenario,
+    site::{Running, Server, Site},
+    world::World,
+};
 
 const DEFAULT_SEEDS: Range<u64> = 0..400;
 
 /// Of paused time. No run that is making progress comes near it.
-const PATIENCE: Duration = Duration::from_secs(1200);
+const PATIENCE: Duration = Duration::from_secs(3600);
 
 #[test]
 fn random_topologies_keep_their_guarantees_under_faults() {
+    simulate_each_seed::<Server>();
+}
+
+#[test]
+fn random_topologies_keep_their_guarantees_across_nodes() {
+    simulate_each_seed::<Cluster>();
+}
+
+fn simulate_each_seed<S: Site>() {
     for seed in seeds() {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         let scenario = Scenario::new(seed);
-        if let Err(problem) = runtime.block_on(simulate(&scenario)) {
+        if let Err(problem) = runtime.block_on(simulate::<S>(&scenario)) {
             panic!("{scenario:?}\nseed {seed}: {problem}\nreplay it with ARASHI_SEEDS={seed}");
         }
     }
@@ -42,61 +57,56 @@ fn seeds() -> Range<u64> {
     seeds.split_once("..").map_or_else(|| number(&seeds)..number(&seeds) + 1, |(first, end)| number(first)..number(end))
 }
 
-async fn simulate(scenario: &Scenario) -> Result<(), String> {
-    let (world, disk) = (Arc::new(World::new(scenario.clone())), Arc::new(MemoryBackend::default()));
-    let memory = Arc::new(MemoryBudget::default());
+async fn simulate<S: Site>(scenario: &Scenario) -> Result<(), String> {
+    fastrand::seed(scenario.seed);
+    let world = Arc::new(World::new(scenario.clone()));
+    let mut site = S::new(world.clone());
     if scenario.has_squeezes {
-        tokio::spawn(squeeze(world.clone(), memory.clone()));
+        tokio::spawn(squeeze(world.clone()));
     }
-    let start = || {
-        memory.set_limit(None);
-        let store = Arc::new(ShakyStore::new(KvStore::new(disk.clone()), world.clone()));
-        let environment = Environment {
-            dead_letters: Some(world.clone()),
-            memory: memory.clone(),
-            ..Environment::new(store.clone(), world.clone())
-        };
-        Topology::start(graph::build(&world), environment).map(|topology| (topology, store)).map_err(|it| it.message)
-    };
     for _ in 0..scenario.interruptions {
-        let (topology, _) = start()?;
+        let running = site.start(true).await?;
         let horizon = 1 << world.below(12);
         sleep(Duration::from_millis(world.below(horizon))).await;
         if world.one_in(4) {
-            topology.drain()
+            running.members[0].drain();
         } else {
-            topology.abort()
+            site.crash(&running).await?;
         }
-        end(&topology).await?;
+        end(&running).await?;
     }
     // The second run finds the input used up, so it must change nothing.
     for _ in 0..2 {
-        let (topology, store) = start()?;
-        let outcome = end(&topology).await?;
+        let running = site.start(false).await?;
+        let outcome = end(&running).await?;
         if outcome != Outcome::Finished {
             return Err(format!("it ended as {outcome:?}"));
         }
-        check::verify(&world, store.as_ref())?;
+        check::verify(&world, running.store.as_ref())?;
     }
-    match memory.used() {
+    match world.memory.used() {
         0 => Ok(()),
         bytes => Err(format!("{bytes} bytes are still charged")),
     }
 }
 
-async fn squeeze(world: Arc<World>, memory: Arc<MemoryBudget>) {
+async fn squeeze(world: Arc<World>) {
     loop {
         sleep(Duration::from_millis(world.below(2000))).await;
-        memory.set_limit(Some(memory.used() + world.below(2000) as usize));
+        world.memory.set_limit(Some(world.memory.used() + world.below(2000) as usize));
         sleep(Duration::from_millis(world.below(200))).await;
-        memory.set_limit(None);
+        world.memory.set_limit(None);
     }
 }
 
-async fn end(topology: &Topology) -> Result<Outcome, String> {
-    match timeout(PATIENCE, topology.outcome()).await {
-        Ok(Outcome::Halted(reason)) => Err(format!("it halted: {reason}")),
-        Ok(outcome) => Ok(outcome),
-        Err(_) => Err(format!("it is stuck: {:?}", topology.status())),
+/// Waits for every member, and gives the leader's outcome.
+async fn end(Running { members, .. }: &Running) -> Result<Outcome, String> {
+    for member in members {
+        match timeout(PATIENCE, member.outcome()).await {
+            Ok(Outcome::Halted(reason)) => return Err(format!("it halted: {reason}")),
+            Ok(_) => {}
+            Err(_) => return Err(format!("it is stuck: {:?}", member.status())),
+        }
     }
+    Ok(members[0].outcome().await)
 }

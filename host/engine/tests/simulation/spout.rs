@@ -78,8 +78,10 @@ impl Source for Reader {
 
     async fn settle(&mut self, verdicts: Vec<Verdict>) -> Result<(), Fault> {
         let heard = &mut self.spout.world.seen.lock().verdicts;
-        for Verdict { partition, id, .. } in verdicts {
-            *heard.entry((self.spout.part, partition, id[0].into())).or_default() += 1;
+        for Verdict { partition, ids, .. } in verdicts {
+            for &id in ids.data() {
+                *heard.entry((self.spout.part, partition.clone(), id.into())).or_default() += 1;
+            }
         }
         Ok(())
     }

@@ -2,11 +2,12 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
     time::Duration,
 };
 
-use arashi_engine::DeadLetterOutlet;
-use arashi_model::{Batch, Clock, Column, DeadLetter, Fault, Type, micros};
+use arashi_engine::{DeadLetterOutlet, Environment};
+use arashi_model::{Batch, Clock, Column, DeadLetter, Fault, MemoryBudget, Store, Type, micros};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
@@ -15,6 +16,7 @@ use crate::scenario::{Mishap, Scenario, TIME, Tuple};
 pub struct World {
     pub scenario: Scenario,
     pub seen: Mutex<Seen>,
+    pub memory: Arc<MemoryBudget>,
     random: Mutex<fastrand::Rng>,
     began: Instant,
 }
@@ -39,7 +41,17 @@ pub struct Seen {
 impl World {
     pub fn new(scenario: Scenario) -> Self {
         let random = Mutex::new(fastrand::Rng::with_seed(!scenario.seed));
-        Self { scenario, seen: Mutex::default(), random, began: Instant::now() }
+        Self { scenario, seen: Mutex::default(), memory: Arc::default(), random, began: Instant::now() }
+    }
+
+    /// For a run that starts at once, with no squeeze on its memory.
+    pub fn environment(self: &Arc<Self>, store: Arc<dyn Store>) -> Environment {
+        self.memory.set_limit(None);
+        Environment {
+            dead_letters: Some(self.clone()),
+            memory: self.memory.clone(),
+            ..Environment::new(store, self.clone())
+        }
     }
 
     pub fn below(&self, end: u64) -> u64 {

@@ -8,43 +8,31 @@
 //! snapshot the ledger is *frozen*: a tree that completes meanwhile is still stored as open, because
 //! its effects may have missed an earlier snapshot.
 
+mod failure;
+mod relay;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-use arashi_model::{Origin, Verdict};
+use arashi_model::Verdict;
 use foldhash::HashMap;
 use tokio::time::Instant;
 
+use self::relay::Relay;
+pub use self::{
+    failure::{Cause, Failed},
+    relay::{Ancestry, Reply},
+};
 use super::{Root, Trees};
-use crate::{flow::Parcel, metrics::Meter, patience::back_off, stored::OpenRoots};
+use crate::{flow::Parcel, metrics::Meter, spread::Seat, stored::OpenRoots};
 
 /// The memory for one task's open roots.
 const MAX_OPEN_BYTES: usize = 64 << 20;
 
-/// After this many, a lost instance spends an attempt too: the tuple may be what kills it.
-const MAX_PARDONS: u32 = 16;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
-    /// It spends an attempt.
-    Tuple,
-    /// The instance that held it died.
-    Instance,
-    /// Something outside is down.
-    Outside,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Failed {
-    /// Its root is sent again.
-    Replayed,
-    /// That was the last of this many attempts.
-    Exhausted(u32),
-}
-
 pub struct Ledger {
+    seat: Seat,
     max_attempts: u32,
     max_pending: usize,
     entries: HashMap<u32, Entry>,
@@ -60,6 +48,8 @@ pub struct Ledger {
     watchers: BTreeSet<usize>,
     /// Tasks that have news.
     pub to_rouse: Vec<usize>,
+    /// For other members, in order.
+    pub replies: Vec<(usize, Reply)>,
 }
 
 /// What the next commit makes final.
@@ -67,6 +57,8 @@ pub struct Ledger {
 pub struct Settled {
     /// With the task that sent each root.
     pub verdicts: Vec<(usize, Verdict)>,
+    /// How many tuples those are on.
+    ids: usize,
     /// The node and sequence of each record that is no longer needed.
     pub obsolete: Vec<(usize, u64)>,
 }
@@ -80,6 +72,7 @@ struct Entry {
 enum Kind {
     Roots(Box<Trees>),
     Join(Vec<Root>),
+    Relay(Box<Relay>),
 }
 
 #[derive(Default)]
@@ -93,8 +86,9 @@ struct Account {
 }
 
 impl Ledger {
-    pub fn new(nodes: usize, tasks: &[Arc<Meter>], max_attempts: u32, max_pending: usize) -> Self {
+    pub fn new(seat: Seat, nodes: usize, tasks: &[Arc<Meter>], max_attempts: u32, max_pending: usize) -> Self {
         Self {
+            seat,
             max_attempts,
             max_pending,
             entries: HashMap::default(),
@@ -106,7 +100,13 @@ impl Ledger {
             settled: Settled::default(),
             watchers: BTreeSet::new(),
             to_rouse: Vec::new(),
+            replies: Vec::new(),
         }
+    }
+
+    /// Keeps new records clear of a stored one, whichever member takes that up.
+    pub fn pass_sequence(&mut self, stored: u64) {
+        self.next_sequence = self.next_sequence.max(stored + 1);
     }
 
     /// A number for a batch that is about to be opened.
@@ -122,9 +122,9 @@ impl Ledger {
     /// Each tree starts with a count of one, which its sender acks once it is sent.
     pub fn open(&mut self, batch: u32, mut trees: Trees) {
         if !trees.is_stored {
-            trees.sequence = self.next_sequence;
+            trees.sequence = self.seat.own_number_from(self.next_sequence);
         }
-        self.next_sequence = self.next_sequence.max(trees.sequence + 1);
+        self.pass_sequence(trees.sequence);
         self.open_by_node[trees.node].insert(trees.sequence);
         let account = &mut self.accounts[trees.task];
         account.batches.insert(batch);
@@ -206,11 +206,20 @@ impl Ledger {
         match self.entries.get_mut(&batch).map(|entry| &mut entry.kind) {
             None => return,
             Some(Kind::Join(anchors)) => freed_anchors.append(anchors),
+            Some(Kind::Relay(relay)) => {
+                self.replies.push(relay.complete(roots));
+                if relay.is_open() {
+                    return;
+                }
+                self.accounts[relay.task].bytes -= relay.bytes();
+            }
             Some(Kind::Roots(trees)) => {
                 let account = &mut self.accounts[trees.task];
                 roots.iter().for_each(|root| trees.is_complete[root.row()] = true);
-                let verdicts = roots.iter().filter_map(|root| trees.provenance.verdict(root.row()));
-                self.settled.verdicts.extend(verdicts.map(|verdict| (trees.task, verdict)));
+                for verdict in trees.provenance.verdicts(roots.iter().map(|root| root.row())) {
+                    self.settled.ids += verdict.ids.len();
+                    self.settled.verdicts.push((trees.task, verdict));
+                }
                 (trees.open, trees.is_changed) = (trees.open - roots.len(), true);
                 account.open -= roots.len();
                 account.meter.count_acked(trees.opened_at.elapsed(), roots.len());
@@ -226,66 +235,6 @@ impl Ledger {
             }
         }
         self.entries.remove(&batch);
-    }
-
-    /// The current roots that a tuple descends from, through any joins.
-    fn roots_behind(&self, tuple: Root) -> Vec<(Root, &Trees)> {
-        let (mut found, mut seen, mut unvisited) = (Vec::new(), BTreeSet::new(), vec![tuple]);
-        while let Some(root) = unvisited.pop() {
-            let Some(entry) = self.entries.get(&root.batch()).filter(|_| seen.insert(root)) else { continue };
-            match (&entry.kind, entry.counts.get(root.row())) {
-                (Kind::Join(anchors), _) => unvisited.extend(anchors.iter().rev()),
-                (Kind::Roots(trees), Some(&(1.., generation))) if generation == root.generation() => {
-                    found.push((root, &**trees));
-                }
-                (Kind::Roots(_), _) => {}
-            }
-        }
-        found
-    }
-
-    /// Which attempt a tuple is part of, from 1. With none, its roots are already being replayed.
-    pub fn attempt(&self, tuple: Root) -> Option<u32> {
-        let failed =
-            |(root, trees): (Root, &Trees)| trees.troubles.get(&(root.row() as u32)).map_or(0, |it| it.attempts);
-        self.roots_behind(tuple).into_iter().map(failed).max().map(|failed| failed + 1)
-    }
-
-    /// Fails a tuple's trees, unless they have no attempt left. The tuple is still to be acked.
-    pub fn fail(&mut self, tuple: Root, cause: Cause, now: Instant) -> Failed {
-        let Some(attempt) = self.attempt(tuple) else { return Failed::Replayed };
-        let behind = self.roots_behind(tuple);
-        let pardons = behind.iter().filter_map(|(root, trees)| trees.troubles.get(&(root.row() as u32)));
-        let is_pardoned = match cause {
-            Cause::Tuple => false,
-            Cause::Instance => pardons.map(|trouble| trouble.pardons).all(|pardons| pardons < MAX_PARDONS),
-            Cause::Outside => true,
-        };
-        if !is_pardoned && attempt >= self.max_attempts {
-            return Failed::Exhausted(attempt);
-        }
-        for root in behind.into_iter().map(|(root, _)| root).collect::<Vec<_>>() {
-            let Some(Entry { counts, kind: Kind::Roots(trees) }) = self.entries.get_mut(&root.batch()) else {
-                continue;
-            };
-            let trouble = trees.troubles.entry(root.row() as u32).or_default();
-            *(if is_pardoned { &mut trouble.pardons } else { &mut trouble.attempts }) += 1;
-            let pause = back_off(if cause == Cause::Outside { trouble.pardons } else { trouble.attempts });
-            let generation = root.generation().checked_add(1).unwrap_or(1);
-            counts[root.row()] = (1, generation);
-            trees.is_changed = true;
-            let replay = Root::new(root.batch(), root.row() as u32, generation);
-            self.accounts[trees.task].replays.entry(now + pause).or_default().push(replay);
-            self.to_rouse.push(trees.task);
-        }
-        Failed::Replayed
-    }
-
-    /// Notes that a tuple was given up on, and says where its first tree began.
-    pub fn condemn(&self, tuple: Root, reason: &str) -> Option<Origin> {
-        let behind = self.roots_behind(tuple);
-        behind.iter().for_each(|(root, trees)| trees.provenance.condemn(root.row(), reason));
-        behind.first().map(|(root, trees)| trees.provenance.origin(root.row()))
     }
 
     pub fn next_replay(&self, task: usize) -> Option<Instant> {
@@ -306,7 +255,7 @@ impl Ledger {
         }
         let rows = |roots: &[Root]| match &self.entries.get(&roots[0].batch())?.kind {
             Kind::Roots(trees) => Some((trees.stream, trees.rows_of(roots.to_vec()))),
-            Kind::Join(_) => None,
+            Kind::Join(_) | Kind::Relay(_) => None,
         };
         due.chunk_by(|a, b| a.batch() == b.batch()).filter_map(rows).collect()
     }
@@ -343,7 +292,7 @@ impl Ledger {
     }
 
     pub fn verdicts_waiting(&self) -> usize {
-        self.settled.verdicts.len()
+        self.settled.ids
     }
 
     pub fn freeze(&mut self) -> Settled {
