@@ -3,7 +3,7 @@
 use std::{num::NonZero, path::Path, sync::Arc, thread};
 
 use anyhow::Context;
-use arashi_engine::{Cores, CpuAccount, CpuShare, DeadLetterOutlet, Environment, Topology};
+use arashi_engine::{Cores, CpuAccount, CpuShare, DeadLetterOutlet, Environment, Spread, Topology};
 use arashi_model::{Body, Clock, Fault, Graph, Store, SystemClock};
 use arashi_plan::Plan;
 use arashi_state::{DataDir, KvStore, MemoryBackend};
@@ -31,7 +31,15 @@ pub(crate) struct Shares {
 impl Server {
     /// With no data folder, state lasts as long as its deployment.
     pub fn open(data_dir: Option<&Path>) -> anyhow::Result<Self> {
-        let data_dir = data_dir.map(DataDir::open).transpose()?;
+        Self::new(data_dir.map(DataDir::open).transpose()?)
+    }
+
+    /// For a node of a cluster, whose data folder is a cache.
+    pub fn open_node(data_dir: &Path) -> anyhow::Result<Self> {
+        Self::new(Some(DataDir::open_node(data_dir)?))
+    }
+
+    fn new(data_dir: Option<DataDir>) -> anyhow::Result<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("arashi-io").enable_all().build();
         let runtime = runtime.context("cannot start threads")?;
         let threads = thread::available_parallelism().map_or(1, NonZero::get);
@@ -92,5 +100,21 @@ impl Server {
     pub(crate) fn start(&self, graph: Graph<Body>, environment: Environment) -> Result<Topology, Fault> {
         let _on_own_runtime = self.runtime.enter();
         Topology::start(graph, environment)
+    }
+
+    /// As [`Server::start`], on a thread that may block, for the whole graph or for this node's part of it.
+    pub(crate) async fn launch(
+        self: &Arc<Self>,
+        graph: Graph<Body>,
+        environment: Environment,
+        spread: Option<Spread>,
+    ) -> Result<Topology, Fault> {
+        let server = self.clone();
+        let started = tokio::task::spawn_blocking(move || {
+            let Some(spread) = spread else { return server.start(graph, environment) };
+            let _on_own_runtime = server.runtime.enter();
+            Topology::start_spread(graph, environment, spread)
+        });
+        started.await.map_err(|error| Fault::fatal(error.to_string()))?
     }
 }

@@ -26,6 +26,12 @@ pub struct Deploy {
     /// Leaves it stopped, until it is activated.
     #[serde(default)]
     pub inactive: bool,
+    /// In a cluster, the node that must have it. One that uses files needs this.
+    #[serde(default)]
+    pub node: Option<String>,
+    /// In a cluster, how many nodes its tasks are spread over. The default goes by their number.
+    #[serde(default)]
+    pub nodes: Option<u32>,
     #[serde(default)]
     pub options: SwitchOptions,
 }
@@ -195,6 +201,9 @@ pub struct TopologySummary {
     pub guarantee: String,
     pub tasks: usize,
     pub queries: Vec<String>,
+    /// In a cluster, the nodes that run it. The first is its owner.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<String>,
 }
 
 /// Its counts are those of its latest run, which a restart, an activation or a new revision begins.

@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::saved::{Heading, Record};
 use crate::{ApiError, api::Quotas};
 
 /// How many killed topologies a tenant with a quota may keep on top of it.
 const MAX_KILLED: u64 = 100;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Claim {
     is_alive: bool,
     tasks: u64,
@@ -23,6 +25,14 @@ impl Claim {
     pub fn of(record: &Record) -> Option<Self> {
         let claim = record.heading().filter(|_| record.is_alive()).map(Self::alive);
         record.exists().then(|| claim.unwrap_or_default())
+    }
+
+    /// Enough for whichever of the two the topology ends up with.
+    pub fn or(mut self, other: &Self) -> Self {
+        self.is_alive |= other.is_alive;
+        self.tasks = self.tasks.max(other.tasks);
+        self.queries.extend(other.queries.iter().cloned());
+        self
     }
 }
 
@@ -79,12 +89,9 @@ impl Claims {
     }
 
     /// Adds to what a topology has, so that it can still go either way.
-    pub fn reserve(&mut self, topology: &str, mut claim: Claim, quotas: &Quotas) -> Result<(), ApiError> {
+    pub fn reserve(&mut self, topology: &str, claim: Claim, quotas: &Quotas) -> Result<(), ApiError> {
         self.check(topology, &claim, quotas)?;
-        if let Some(held) = self.by_topology.get(topology) {
-            claim.tasks = claim.tasks.max(held.tasks);
-            claim.queries.extend(held.queries.iter().cloned());
-        }
+        let claim = self.by_topology.get(topology).into_iter().fold(claim, Claim::or);
         self.set(topology, Some(claim));
         Ok(())
     }

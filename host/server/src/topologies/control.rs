@@ -12,8 +12,9 @@ use super::{
     Saved, Topology,
     claims::Claim,
     engine::{DEFAULT_GRACE, grace},
-    home::Planned,
-    saved::{Record, Revision, Standing},
+    home::{Planned, Runnable},
+    saved::{Record, Standing},
+    ties,
     topology::Held,
 };
 use crate::{
@@ -34,6 +35,7 @@ impl Topology {
         if self.hold().await?.running.is_some() {
             return Ok(());
         }
+        self.expect_right_node()?;
         let number = self.record().revision;
         let planned = self.plan(number).await?;
         let mut held = self.hold().await?;
@@ -44,8 +46,8 @@ impl Topology {
         self.home.check_era(&planned)?;
         self.expect_as_recorded(&record, &planned)?;
         let claim = record.heading().map(Claim::alive).unwrap_or_default();
-        self.home.claims.lock().reserve(&self.name, claim, &self.home.tenant.quotas())?;
         let activated = async {
+            self.reserve(claim).await?;
             self.install(&mut held, planned).await?;
             self.set_status(&mut held, Standing::Active).await
         };
@@ -55,6 +57,7 @@ impl Topology {
         }
         self.say(Level::Info, "activated");
         self.resume(&mut held).await;
+        self.home.announce().await;
         // One that is still waiting for something goes on trying, and its status says so.
         self.started(&held).await.ok();
         if let Some(engine) = held.running.clone()
@@ -103,31 +106,34 @@ impl Topology {
     ) -> Result<T, ApiError> {
         let mut held = self.hold().await?;
         let store = self.open_store(&mut held).await?;
-        let (name, record, folder) = (self.name.clone(), self.record(), self.folder.clone());
-        blocking(move || {
-            let revisions = record.revisions.keys().map(|&number| Ok((number, folder.read_revision(number)?)));
-            let revisions = revisions.collect::<Result<BTreeMap<_, _>, ApiError>>()?;
-            Ok(read(Saved { name, record, revisions }, store)?)
-        })
-        .await
+        self.keeper.confirm().await?;
+        let (name, record, mut revisions) = (self.name.clone(), self.record(), BTreeMap::new());
+        for &number in record.revisions.keys() {
+            revisions.insert(number, self.keeper.read_revision(number).await?);
+        }
+        blocking(move || Ok(read(Saved { name, record, revisions }, store)?)).await
     }
 
     pub(super) async fn retire(&self, held: &mut Held, status: Standing, grace: Duration) -> Result<(), ApiError> {
         let record = Record { status, ..self.record() };
-        self.write_record(&record).await?;
+        self.keeper.write_record(&record).await?;
         self.stop(held, grace).await;
         if !record.is_alive() {
             self.unload(held, &record);
         }
         self.publish(held, record);
-        self.view.send_modify(|view| view.passing = None);
+        self.view.send_modify(|view| {
+            view.passing = None;
+            view.hindrance.take_if(|_| view.queries.is_some());
+        });
         Ok(())
     }
 
     /// Lets go of its plugins. Unless it is killed, it must then be loaded again.
     pub(super) fn unload(&self, held: &mut Held, record: &Record) {
-        held.graph = None;
+        held.loaded = None;
         self.view.send_modify(|view| {
+            view.hindrance = None;
             (view.queries, view.failure, view.is_loading) = (None, None, record.is_alive());
             view.passing = (record.status == Standing::Active).then_some(Phase::Starting);
         });
@@ -167,20 +173,24 @@ impl Topology {
         if !record.is_alive() {
             return true;
         }
+        if let Err(error) = self.expect_right_node() {
+            self.hinder(error.to_string());
+            return true;
+        }
         let planned = self.plan(record.revision).await;
         let Ok(mut held) = self.hold().await else { return true };
         let now = self.record();
         let is_outdated = planned.as_ref().is_ok_and(|planned| self.home.check_era(planned).is_err());
-        if is_outdated || held.graph.is_some() || !now.is_alive() || now.revision != record.revision {
+        if is_outdated || held.loaded.is_some() || !now.is_alive() || now.revision != record.revision {
             return true;
         }
         let loaded = async {
             let planned = planned?;
             self.expect_as_recorded(&now, &planned)?;
             self.install(&mut held, planned).await?;
-            if let (Standing::Active, Some(graph)) = (now.status, held.graph.clone()) {
+            if let (Standing::Active, Some(runnable)) = (now.status, held.loaded.clone()) {
                 let store = self.open_store(&mut held).await?;
-                self.start(&mut held, graph, store).await.inspect_err(|_| held.graph = None)?;
+                self.start(&mut held, &runnable, store).await.inspect_err(|_| held.loaded = None)?;
                 // So that a server that says it is ready shows them as active.
                 timeout(OPEN_PATIENCE, self.started(&held)).await.ok();
             }
@@ -188,17 +198,12 @@ impl Topology {
         };
         let Err(error) = loaded.await else { return true };
         let is_lasting = error.status() != StatusCode::SERVICE_UNAVAILABLE;
-        self.fail(in_one_line(error));
+        self.fail_for_now(in_one_line(error), !is_lasting);
         is_lasting
     }
 
-    pub(super) async fn read_revision(&self, number: u64) -> Result<Revision, ApiError> {
-        let folder = self.folder.clone();
-        blocking(move || folder.read_revision(number)).await
-    }
-
     async fn plan(&self, number: u64) -> Result<Planned, ApiError> {
-        let revision = self.read_revision(number).await?;
+        let revision = self.keeper.read_revision(number).await?;
         self.home.plan(&revision.source, &revision.parallelism).await
     }
 
@@ -206,13 +211,22 @@ impl Topology {
         let store = self.open_store(held).await?;
         let queries = self.queries(&planned, store.clone())?;
         self.declare(&planned.graph, store).await?;
-        self.put_in_place(held, planned, queries);
+        let mut record = self.record();
+        // A backup does not say where its files are, so they are taken to be where it was restored.
+        if let (Some(seat), None, Some(_)) = (&self.seat, &record.wishes.node, ties::user_of_files(&planned.plan)) {
+            record.wishes.node = Some(seat.site.name().to_owned());
+            self.keeper.write_record(&record).await?;
+            self.publish(held, record.clone());
+        }
+        self.put_in_place(held, planned.runnable(record.revision, record.wishes.nodes), queries);
         Ok(())
     }
 
-    pub(super) fn put_in_place(&self, held: &mut Held, planned: Planned, queries: Queries) {
-        held.graph = Some(planned.graph);
-        self.view.send_modify(|view| (view.queries, view.failure, view.is_loading) = (Some(queries), None, false));
+    pub(super) fn put_in_place(&self, held: &mut Held, runnable: Runnable, queries: Queries) {
+        held.loaded = Some(runnable);
+        self.view.send_modify(|view| {
+            (view.queries, view.failure, view.hindrance, view.is_loading) = (Some(queries), None, None, false);
+        });
     }
 
     pub(super) fn queries(&self, planned: &Planned, store: Arc<KvStore>) -> Result<Queries, Fault> {
@@ -232,6 +246,11 @@ impl Topology {
             true => self.expect_own(planned),
             false => Err(ApiError::conflict("its revision has more tasks than its record says; deploy it again")),
         }
+    }
+
+    /// While the node that it is pinned to is down, another looks after it, and runs nothing of it.
+    pub(super) fn expect_right_node(&self) -> Result<(), ApiError> {
+        self.seat.as_ref().map_or(Ok(()), |seat| seat.site.expect_pin_here(&self.record().wishes))
     }
 
     pub(super) fn expect_own(&self, planned: &Planned) -> Result<(), ApiError> {

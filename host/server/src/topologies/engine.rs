@@ -3,11 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use arashi_engine::Outcome;
-use arashi_model::{Body, Fault, Graph, Level, Store, shorten};
+use arashi_model::{Fault, FaultKind, Level, Store, shorten};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Topology,
+    home::Runnable,
     saved::{MAX_REASON_BYTES, Record, Standing},
     topology::Held,
 };
@@ -34,7 +35,7 @@ pub(super) async fn opened(engine: &arashi_engine::Topology, is_stopped: impl Fn
     loop {
         match timeout(START_CHECK, engine.started()).await {
             Ok(Ok(())) => return Ok(()),
-            Ok(Err(Outcome::Halted(reason))) => return Err(reason),
+            Ok(Err(Outcome::Halted(reason) | Outcome::Severed(reason))) => return Err(reason),
             Ok(Err(_)) => return Err("it stopped before its tasks had opened".to_owned()),
             Err(_) if is_stopped() => return Err("it was stopped meanwhile".to_owned()),
             Err(_) => {}
@@ -54,20 +55,25 @@ impl Topology {
     pub(super) async fn start(
         self: &Arc<Self>,
         held: &mut Held,
-        graph: Graph<Body>,
+        runnable: &Runnable,
         store: Arc<dyn Store>,
     ) -> Result<(), Fault> {
-        if graph.nodes.is_empty() {
-            self.view.send_modify(|view| (view.engine, view.passing, view.failure) = (None, None, None));
+        if runnable.graph.nodes.is_empty() {
+            self.view.send_modify(|view| {
+                (view.engine, view.passing, view.failure, view.hindrance) = (None, None, None, None);
+            });
             return Ok(());
         }
-        let (server, environment) = (self.home.commons.server.clone(), self.environment(store));
-        let started = tokio::task::spawn_blocking(move || server.start(graph, environment)).await;
-        let engine = started.map_err(|error| Fault::fatal(error.to_string()))??;
+        let (server, environment) = (&self.home.commons.server, self.environment(store));
+        let engine = match &self.seat {
+            Some(seat) => seat.launch(runnable, environment).await?,
+            None => server.launch(runnable.graph.clone(), environment, None).await?,
+        };
         held.runs += 1;
         held.running = Some(engine.clone());
         self.view.send_modify(|view| {
-            (view.engine, view.passing, view.failure) = (Some(engine.clone()), Some(Phase::Starting), None);
+            (view.engine, view.passing) = (Some(engine.clone()), Some(Phase::Starting));
+            (view.failure, view.hindrance) = (None, None);
         });
         tokio::spawn(self.clone().watch(engine, held.runs));
         Ok(())
@@ -75,15 +81,32 @@ impl Topology {
 
     /// Starts the current revision. If it cannot, its status says why.
     pub(super) async fn resume(self: &Arc<Self>, held: &mut Held) {
-        let (Some(graph), Some(store)) = (held.graph.clone(), held.store.clone()) else { return };
-        if let Err(fault) = self.start(held, graph, store).await {
-            self.fail(fault.message);
+        let (Some(runnable), Some(store)) = (held.loaded.clone(), held.store.clone()) else { return };
+        if let Err(fault) = self.start(held, &runnable, store).await {
+            self.fail_for_now(fault.message, fault.kind == FaultKind::Unavailable);
         }
     }
 
     pub(super) fn fail(&self, reason: String) {
         self.say(Level::Error, &format!("cannot start: {reason}"));
-        self.view.send_modify(|view| (view.failure, view.passing, view.is_loading) = (Some(reason), None, false));
+        self.view.send_modify(|view| {
+            (view.failure, view.hindrance, view.passing, view.is_loading) = (Some(reason), None, None, false);
+        });
+    }
+
+    /// In a cluster, what may pass is a part of running, and no halt.
+    pub(super) fn fail_for_now(&self, reason: String, may_pass: bool) {
+        if may_pass && self.seat.is_some() { self.hinder(reason) } else { self.fail(reason) }
+    }
+
+    pub(super) fn hinder(&self, reason: String) {
+        if self.view.borrow().hindrance.as_ref() != Some(&reason) {
+            self.say(Level::Warn, &format!("waiting: {reason}"));
+        }
+        self.view.send_modify(|view| {
+            (view.hindrance, view.failure, view.is_loading) = (Some(reason), None, false);
+            view.passing = (view.record.status == Standing::Active).then_some(Phase::Starting);
+        });
     }
 
     /// After an error, it leaves the tasks trying.
@@ -142,12 +165,16 @@ impl Topology {
                 self.say(Level::Info, "finished: its input has ended");
                 Standing::Finished
             }
-            Outcome::Halted(reason) => halted(&reason),
+            Outcome::Severed(reason) => return self.hinder(reason),
+            Outcome::Halted(reason) => match &self.seat {
+                Some(seat) if seat.is_node_to_blame().await => return self.hinder(reason),
+                _ => halted(&reason),
+            },
             Outcome::Closed => halted("whoever read its output has gone"),
             Outcome::Drained | Outcome::Aborted => return,
         };
         let record = Record { status, ..self.record() };
-        if let Err(error) = self.write_record(&record).await {
+        if let Err(error) = self.keeper.write_record(&record).await {
             self.say(Level::Warn, &format!("a restart will run it again, because {error}"));
         }
         self.publish(held, record);

@@ -15,17 +15,17 @@ use parking_lot::Mutex;
 use super::{
     Topology,
     claims::Claim,
+    cluster::Seat,
     engine::grace,
+    folder::Folder,
     home::Home,
     proposal::Proposal,
-    saved::{Folder, MAX_REVISIONS, Record, Revision, Standing},
+    saved::{MAX_REVISIONS, Record, Revision, Standing, Wishes},
     topology::Held,
-    unknown,
 };
 use crate::{
     ApiError,
     api::{Deploy, Deployed, Kill, Rebalance, Rollback, TopologyStatus},
-    files::blocking,
     tenants::check_name,
 };
 
@@ -52,16 +52,26 @@ impl Fleet {
             if check_name("topology", &name).is_err() {
                 continue;
             }
-            let record = Folder::new(tenant, &name).recover(tenant, &name).unwrap_or_else(|error| {
+            let record = Folder::new(tenant, &name).recover().unwrap_or_else(|error| {
                 tracing::error!("the topology {name} of the tenant {} cannot be read: {error}", tenant.name());
                 Record { status: Standing::Halted(error.to_string()), ..Record::default() }
             });
             if record.exists() {
                 self.home.claims.lock().set(&name, Claim::of(&record));
-                self.topologies.lock().insert(name.clone(), Arc::new(Topology::new(self.home.clone(), name, record)));
+                self.add(&Arc::new(Topology::new(self.home.clone(), name, record, None)));
             }
         }
         Ok(())
+    }
+
+    /// False if its name is taken.
+    pub(super) fn add(&self, topology: &Arc<Topology>) -> bool {
+        Arc::ptr_eq(self.topologies.lock().entry(topology.name.clone()).or_insert_with(|| topology.clone()), topology)
+    }
+
+    /// Also one that does not exist yet.
+    pub(super) fn find(&self, name: &str) -> Option<Arc<Topology>> {
+        self.topologies.lock().get(name).cloned()
     }
 
     pub(super) fn listed(&self) -> Vec<Arc<Topology>> {
@@ -74,50 +84,60 @@ impl Fleet {
     }
 
     pub(super) fn get(&self, name: &str) -> Result<Arc<Topology>, ApiError> {
-        self.topologies.lock().get(name).filter(|topology| topology.exists()).cloned().ok_or_else(|| unknown(name))
+        let absence = || self.home.commons.absence(&self.home.tenant, name);
+        self.find(name).filter(|topology| topology.exists()).ok_or_else(absence)
     }
 
     pub(super) fn plugins_in_use(&self) -> BTreeSet<String> {
         self.listed().iter().flat_map(|topology| Vec::from_iter(topology.view.borrow().record.plugins())).collect()
     }
 
-    pub async fn deploy(&self, Deploy { source, inactive, options }: Deploy) -> Result<Deployed, ApiError> {
-        let _change = self.home.begin_change()?;
+    pub async fn deploy(&self, request: Deploy) -> Result<Deployed, ApiError> {
+        let Deploy { source, inactive, node, nodes, options } = request;
+        let (_change, wishes) = (self.home.begin_change()?, Wishes { node, nodes });
+        match &self.home.commons.site {
+            Some(site) => site.check_wishes(&wishes)?,
+            None if wishes.is_empty() => {}
+            None => return Err(ApiError::bad_request("this server is not in a cluster; leave out --node and --nodes")),
+        }
         if [&source.folder, &source.working_folder].iter().any(|it| !it.is_empty() && Path::new(it).is_relative()) {
             return Err(ApiError::bad_request("`folder` and `working_folder` must be absolute paths"));
         }
         let proposal = Proposal::new(&self.home, Revision { source, ..Revision::default() }, options).await?;
-        self.adopt(Proposal { is_inactive: inactive, ..proposal }).await
+        self.adopt(Proposal { is_inactive: inactive, wishes, ..proposal }).await
     }
 
     pub async fn rollback(&self, name: &str, request: Rollback) -> Result<Deployed, ApiError> {
         let (_change, topology) = (self.home.begin_change()?, self.get(name)?);
         let record = topology.expect_alive()?;
+        topology.expect_right_node()?;
         let number = request.revision.or(record.heading().and_then(|heading| heading.previous));
         let number = number.ok_or_else(|| ApiError::conflict(format!("`{name}` has no earlier revision")))?;
         if !record.revisions.contains_key(&number) {
             let kept: Vec<_> = record.revisions.keys().map(u64::to_string).collect();
             return Err(ApiError::not_found(format!("`{name}` has no revision {number}; it has {}", kept.join(", "))));
         }
-        let proposal = Proposal::new(&self.home, topology.read_revision(number).await?, request.options).await?;
+        let proposal = Proposal::new(&self.home, topology.keeper.read_revision(number).await?, request.options).await?;
         topology.expect_own(&proposal.planned)?;
-        self.adopt(Proposal { base: Some(record.revision), number: Some(number), ..proposal }).await
+        self.adopt(Proposal { base: Some(record.revision), number: Some(number), wishes: record.wishes, ..proposal })
+            .await
     }
 
     pub async fn rebalance(&self, name: &str, request: Rebalance) -> Result<Deployed, ApiError> {
         let (_change, topology) = (self.home.begin_change()?, self.get(name)?);
-        let base = topology.expect_alive()?.revision;
+        let Record { revision: base, wishes, .. } = topology.expect_alive()?;
+        topology.expect_right_node()?;
         if request.parallelism.is_empty() {
             return Err(ApiError::bad_request("`parallelism` names no component"));
         }
-        let mut revision = topology.read_revision(base).await?;
+        let mut revision = topology.keeper.read_revision(base).await?;
         let is_overridden =
             |step: &str| step.split_once('.').is_some_and(|(it, _)| request.parallelism.contains_key(it));
         revision.parallelism.retain(|name, _| !is_overridden(name));
         revision.parallelism.extend(request.parallelism);
         let proposal = Proposal::new(&self.home, revision, request.options).await?;
         topology.expect_own(&proposal.planned)?;
-        self.adopt(Proposal { base: Some(base), ..proposal }).await
+        self.adopt(Proposal { base: Some(base), wishes, ..proposal }).await
     }
 
     pub async fn kill(&self, name: &str, request: Kill) -> Result<TopologyStatus, ApiError> {
@@ -130,10 +150,14 @@ impl Fleet {
             self.remove(&topology, &mut held).await?;
             self.collect_components().await;
         }
+        self.home.announce().await;
         Ok(topology.status())
     }
 
     async fn adopt(&self, proposal: Proposal) -> Result<Deployed, ApiError> {
+        if let Some(site) = &self.home.commons.site {
+            site.receive(self, &proposal).await?;
+        }
         let current = self.get(proposal.name()).ok();
         proposal.check(&self.home, current.as_deref()).await?;
         if proposal.options.dry_run {
@@ -152,6 +176,7 @@ impl Fleet {
             self.remove(&topology, &mut held).await?;
         }
         drop(held);
+        self.home.announce().await;
         if topology.record().revisions.len() == MAX_REVISIONS {
             self.collect_components().await;
         }
@@ -159,21 +184,28 @@ impl Fleet {
     }
 
     pub(super) fn entry(&self, name: &str) -> Arc<Topology> {
-        let unborn = || Arc::new(Topology::new(self.home.clone(), name.to_owned(), Record::default()));
+        let unborn = || {
+            let seat = self.home.commons.site.clone().map(|site| Seat::unborn(site, self.home.clone(), name));
+            Arc::new(Topology::new(self.home.clone(), name.to_owned(), Record::default(), seat))
+        };
         self.topologies.lock().entry(name.to_owned()).or_insert_with(unborn).clone()
     }
 
     /// For one that is deleted, or never came to be.
     pub(super) async fn remove(&self, topology: &Arc<Topology>, held: &mut Held) -> Result<(), ApiError> {
+        held.store = None;
+        let cleared = topology.keeper.clear_away(&topology.record()).await;
+        self.unlist(topology, held);
+        cleared
+    }
+
+    pub(super) fn unlist(&self, topology: &Topology, held: &mut Held) {
         (held.is_gone, held.store) = (true, None);
         held.revision_files.set(0);
         held.record_memory.set(0);
-        let gone = topology.clone();
-        let cleared = blocking(move || gone.folder.clear_away(&gone.home.tenant, &gone.name, &gone.record())).await;
         self.home.commons.logs.forget(&self.home.tenant, &topology.name);
         self.home.claims.lock().set(&topology.name, None);
         self.topologies.lock().remove(&topology.name);
-        cleared
     }
 
     async fn collect_components(&self) {

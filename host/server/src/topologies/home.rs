@@ -14,7 +14,11 @@ use arashi_plan::{Document, Plan, TopologyFile};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::claims::Claims;
+use super::{
+    claims::{Claim, Claims},
+    cluster::{Site, moved},
+    ties, unknown,
+};
 use crate::{
     ApiError, Plugins, Server,
     api::TopologySource,
@@ -34,7 +38,11 @@ pub(super) struct Commons {
     pub server: Arc<Server>,
     pub components: Arc<Components>,
     pub logs: Arc<Logs>,
+    /// None on a single server.
+    pub site: Option<Arc<Site>>,
     pub is_closing: AtomicBool,
+    /// How many plans have been made.
+    pub plans: AtomicU64,
 }
 
 pub(super) struct Home {
@@ -53,11 +61,42 @@ pub(super) struct Planned {
     pub plugins: Plugins,
     pub graph: Graph<Body>,
     pub era: u64,
+    id: u64,
+}
+
+/// What it takes to run a planned revision again and again.
+#[derive(Clone)]
+pub(super) struct Runnable {
+    pub graph: Graph<Body>,
+    pub revision: u64,
+    /// Tells this plan from the others that the process has made.
+    pub plan: u64,
+    /// How many nodes of a cluster it must run on, and the components that stay on the first.
+    pub nodes: Option<u32>,
+    pub homebound: Vec<String>,
+}
+
+impl Commons {
+    /// Why this server does not have a topology.
+    pub fn absence(&self, tenant: &Tenant, name: &str) -> ApiError {
+        let listing = self.site.as_ref().and_then(|site| site.directory.get(tenant, name));
+        if listing.is_some_and(|listing| listing.exists()) { moved(name) } else { unknown(name) }
+    }
 }
 
 impl Planned {
     pub fn tasks(&self) -> usize {
-        self.graph.nodes.iter().map(|node| node.parallelism).sum()
+        tasks(&self.graph)
+    }
+
+    pub fn runnable(&self, revision: u64, nodes: Option<u32>) -> Runnable {
+        Runnable { graph: self.graph.clone(), revision, plan: self.id, nodes, homebound: ties::homebound(&self.plan) }
+    }
+}
+
+impl Runnable {
+    pub fn tasks(&self) -> usize {
+        tasks(&self.graph)
     }
 }
 
@@ -70,6 +109,24 @@ impl Home {
     pub fn begin_change(&self) -> Result<SemaphorePermit<'_>, ApiError> {
         let busy = |_| ApiError::too_many(format!("{MAX_CHANGES} deploys of this tenant are under way; wait for them"));
         self.changes.try_acquire().map_err(busy)
+    }
+
+    pub fn is_changing(&self) -> bool {
+        self.changes.available_permits() < MAX_CHANGES
+    }
+
+    pub fn check_claim(&self, topology: &str, claim: &Claim) -> Result<(), ApiError> {
+        match &self.commons.site {
+            Some(site) => site.directory.check_claim(&self.tenant, topology, claim),
+            None => self.claims.lock().check(topology, claim, &self.tenant.quotas()),
+        }
+    }
+
+    /// Has the other nodes, if there are any, learn of a change before it is answered.
+    pub async fn announce(&self) {
+        if let Some(site) = &self.commons.site {
+            site.announce().await;
+        }
     }
 
     pub fn environment(&self, store: Arc<dyn Store>, logs: Option<Arc<dyn LogOutlet>>) -> Environment {
@@ -91,9 +148,10 @@ impl Home {
             }
             Unplanned::Unavailable(fault) => fault.into(),
         })?;
+        let id = self.commons.plans.fetch_add(1, SeqCst);
         blocking(move || {
             let graph = assemble::graph(&plan.graph, &plugins).map_err(|it| ApiError::unprocessable(it.message))?;
-            Ok(Planned { plan, plugins, graph, era })
+            Ok(Planned { plan, plugins, graph, era, id })
         })
         .await
     }
@@ -106,7 +164,11 @@ impl Home {
     }
 }
 
-fn parse(source: &TopologySource) -> Document {
+fn tasks(graph: &Graph<Body>) -> usize {
+    graph.nodes.iter().map(|node| node.parallelism).sum()
+}
+
+pub(super) fn parse(source: &TopologySource) -> Document {
     arashi_plan::parse(&TopologyFile {
         name: &source.file,
         bytes: source.text.as_bytes(),

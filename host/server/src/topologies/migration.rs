@@ -93,6 +93,10 @@ impl Migration {
         Self::survey(store, graph, &SwitchOptions::default(), at, Advice::Plain)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.edit.is_empty() && self.dropped_components.is_empty() && self.renamed_components.is_empty()
+    }
+
     fn survey(
         store: &KvStore,
         graph: &Graph<Body>,

@@ -4,10 +4,13 @@
 //! before its turn. Callers must let a change run to its end. `docs/deploying.md` has the rules.
 
 mod claims;
+mod cluster;
 mod control;
 mod engine;
 mod fleet;
+mod folder;
 mod home;
+mod keeper;
 mod migration;
 mod outline;
 mod proposal;
@@ -15,12 +18,13 @@ mod restore;
 mod saved;
 mod staged;
 mod switch;
+mod ties;
 mod topology;
 mod unrecorded;
 mod wording;
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::{Arc, atomic::Ordering::SeqCst},
     time::Duration,
 };
@@ -28,17 +32,27 @@ use std::{
 use anyhow::Context;
 use arashi_model::{Fault, shorten};
 use arashi_state::Stores;
-use futures_util::{StreamExt, future::join_all, stream};
+use futures_util::{
+    StreamExt,
+    future::{join, join_all},
+    stream,
+};
 use parking_lot::Mutex;
-use tokio::{sync::Semaphore, time::timeout};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout},
+};
 
 use self::{
+    cluster::Site,
     engine::DEFAULT_GRACE,
     home::{Commons, Home},
 };
-pub use self::{fleet::Fleet, restore::Placed, saved::Saved, topology::Topology};
+pub use self::{cluster::Whereabouts, fleet::Fleet, restore::Placed, saved::Saved, topology::Topology};
 use crate::{
     ApiError, Query, QueryError, Server,
+    api::TopologySummary,
+    cluster::Cluster,
     components::Components,
     logs::Logs,
     tenants::{Tenant, Tenants},
@@ -53,7 +67,8 @@ const ABORT_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Topologies {
     commons: Arc<Commons>,
-    fleets: Mutex<HashMap<String, Arc<Fleet>>>,
+    /// By tenant's name and id. A node may hear that a tenant was made anew before it lets go of the old one's.
+    fleets: Mutex<HashMap<(String, u64), Arc<Fleet>>>,
 }
 
 impl Topologies {
@@ -62,10 +77,15 @@ impl Topologies {
         server: Arc<Server>,
         components: Arc<Components>,
         logs: Arc<Logs>,
-        tenants: &Tenants,
+        tenants: &Arc<Tenants>,
+        cluster: Option<Cluster>,
     ) -> anyhow::Result<Arc<Self>> {
-        let commons = Arc::new(Commons { server, components, logs, is_closing: false.into() });
+        let site = cluster.map(|cluster| Site::new(cluster, tenants.clone()));
+        let commons = Arc::new(Commons { server, components, logs, site, is_closing: false.into(), plans: 0.into() });
         let topologies = Self { commons, fleets: Mutex::default() };
+        if topologies.commons.site.is_some() {
+            return Ok(Arc::new(topologies));
+        }
         for tenant in tenants.all() {
             let fleet = topologies.of(&tenant);
             let recovered = tokio::task::spawn_blocking(move || fleet.recover()).await?;
@@ -74,8 +94,11 @@ impl Topologies {
         Ok(Arc::new(topologies))
     }
 
-    /// Brings each back to its former status.
-    pub async fn resume(&self) {
+    /// Brings each back to its former status. A node of a cluster begins with none, and takes up its share.
+    pub async fn resume(self: &Arc<Self>) {
+        if let Some(site) = &self.commons.site {
+            site.open(self);
+        }
         let loads: Vec<_> = self.fleets.lock().values().map(|fleet| tokio::spawn(load(fleet.listed()))).collect();
         timeout(LOAD_PATIENCE, join_all(loads)).await.ok();
     }
@@ -85,7 +108,11 @@ impl Topologies {
         self.commons.is_closing.store(true, SeqCst);
         let all: Vec<_> = self.fleets.lock().values().flat_map(|fleet| fleet.stoppable()).collect();
         let stops = all.into_iter().map(|topology| tokio::spawn(async move { topology.shut_down(grace).await }));
+        let began = Instant::now();
         let stopped = timeout(grace.saturating_add(ABORT_PATIENCE), join_all(stops)).await;
+        if let Some(site) = &self.commons.site {
+            site.close(grace.saturating_sub(began.elapsed())).await;
+        }
         stopped.is_ok_and(|stopped| stopped.into_iter().all(|drained| drained.unwrap_or(false)))
     }
 
@@ -105,31 +132,48 @@ impl Topologies {
                 timeout(LOAD_PATIENCE, loading).await.ok();
             }
         });
-        join_all(restarts).await;
+        let parts = self.commons.site.iter().map(|site| site.parts.end_all(tenant, DEFAULT_GRACE));
+        join(join_all(restarts), join_all(parts)).await;
     }
 
     /// For a tenant that is being deleted. It must have no topology left.
     pub fn forget(&self, tenant: &Tenant) -> Result<(), ApiError> {
-        if let Some(topology) = self.find(tenant).and_then(|fleet| fleet.listed().into_iter().next()) {
-            let name = topology.name();
+        let here = self.find(tenant).into_iter().flat_map(|fleet| fleet.listed()).map(|it| it.name.clone());
+        if let Some(name) = here.chain(self.names(tenant)).next() {
             return Err(ApiError::conflict(format!(
                 "the tenant still has topologies, such as `{name}`; remove each with `arashi kill --delete-state`"
             )));
         }
-        self.fleets.lock().remove(tenant.name());
+        self.fleets.lock().remove(&key(tenant));
         Ok(())
     }
 
     pub fn of(&self, tenant: &Arc<Tenant>) -> Arc<Fleet> {
         let new = || Arc::new(Fleet::new(Home::new(self.commons.clone(), tenant.clone())));
-        self.fleets.lock().entry(tenant.name().to_owned()).or_insert_with(new).clone()
+        self.fleets.lock().entry(key(tenant)).or_insert_with(new).clone()
     }
 
+    /// In a cluster, only one that this node owns.
     pub fn get(&self, tenant: &Tenant, name: &str) -> Result<Arc<Topology>, ApiError> {
-        self.find(tenant).ok_or_else(|| unknown(name))?.get(name)
+        let found = self.find(tenant).and_then(|fleet| fleet.find(name)).filter(|topology| topology.exists());
+        found.ok_or_else(|| self.commons.absence(tenant, name))
     }
 
-    /// In order of name.
+    /// Those of every node, in order of name. For another node's, it says what the record does.
+    pub fn summaries(&self, tenant: &Tenant) -> Vec<TopologySummary> {
+        let listed = self.commons.site.iter().flat_map(|site| site.summaries(tenant));
+        let own = self.all(tenant).into_iter().map(|topology| topology.status().summary);
+        BTreeMap::from_iter(listed.chain(own).map(|summary| (summary.name.clone(), summary))).into_values().collect()
+    }
+
+    /// Those of every node, in order.
+    pub fn names(&self, tenant: &Tenant) -> Vec<String> {
+        let listed = self.commons.site.iter().flat_map(|site| site.directory.of(tenant)).filter(|it| it.exists());
+        let own = self.all(tenant).into_iter().map(|topology| topology.name.clone());
+        Vec::from_iter(BTreeSet::from_iter(listed.map(|listing| listing.name.clone()).chain(own)))
+    }
+
+    /// Those of this node, in order of name.
     pub fn all(&self, tenant: &Tenant) -> Vec<Arc<Topology>> {
         self.find(tenant).into_iter().flat_map(|fleet| fleet.listed()).filter(|topology| topology.exists()).collect()
     }
@@ -142,12 +186,17 @@ impl Topologies {
 
     /// The topologies that are not killed, and their tasks.
     pub fn usage(&self, tenant: &Tenant) -> (u64, u64) {
-        self.find(tenant).map_or((0, 0), |fleet| fleet.home.claims.lock().usage())
+        match &self.commons.site {
+            Some(site) => site.directory.usage(tenant),
+            None => self.find(tenant).map_or((0, 0), |fleet| fleet.home.claims.lock().usage()),
+        }
     }
 
     /// The hashes of the components that any kept revision uses.
     pub fn plugins_in_use(&self, tenant: &Tenant) -> BTreeSet<String> {
-        self.find(tenant).map(|fleet| fleet.plugins_in_use()).unwrap_or_default()
+        let listed = self.commons.site.iter().flat_map(|site| site.directory.of(tenant));
+        let own = self.find(tenant).into_iter().flat_map(|fleet| fleet.plugins_in_use());
+        listed.flat_map(|listing| Vec::from_iter(listing.record.plugins())).chain(own).collect()
     }
 
     pub async fn query(&self, tenant: &Tenant, name: &str) -> Result<Arc<Query>, QueryError> {
@@ -155,7 +204,11 @@ impl Topologies {
             let owner = fleet.home.claims.lock().owner(name)?;
             fleet.get(&owner).ok()
         });
-        owner.ok_or_else(|| QueryError::unknown(name, []))?.query(name).await
+        let absence = || match self.locate_query(tenant, name) {
+            Whereabouts::Nowhere => QueryError::unknown(name, []),
+            _ => QueryError::Unavailable(format!("the topology of `{name}` is moving to another node; try again")),
+        };
+        owner.ok_or_else(absence)?.query(name).await
     }
 
     /// Puts a topology from a backup on disk. `fill` makes its store, and may block.
@@ -170,8 +223,12 @@ impl Topologies {
 
     fn find(&self, tenant: &Tenant) -> Option<Arc<Fleet>> {
         // A deleted tenant is not the one that has since been given its name.
-        self.fleets.lock().get(tenant.name()).filter(|fleet| std::ptr::eq(&*fleet.home.tenant, tenant)).cloned()
+        self.fleets.lock().get(&key(tenant)).filter(|fleet| std::ptr::eq(&*fleet.home.tenant, tenant)).cloned()
     }
+}
+
+fn key(tenant: &Tenant) -> (String, u64) {
+    (tenant.name().to_owned(), tenant.id())
 }
 
 async fn load(topologies: Vec<Arc<Topology>>) {

@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use arashi_engine::rehearse;
 use arashi_model::{FaultKind, Level, LogOutlet, Store};
+use arashi_state::KvStore;
 
 use super::{
     Topology,
     claims::Claim,
     engine::grace,
+    folder::Folder,
     home::{Home, Planned},
+    keeper::Keeper,
     migration::{Migration, Moment},
     outline::Outline,
-    saved::{Heading, MAX_HEADING_BYTES, Next, Revision, Standing},
+    saved::{Heading, MAX_HEADING_BYTES, Next, Revision, Standing, Wishes},
 };
 use crate::{
     ApiError,
@@ -27,6 +30,7 @@ pub(super) struct Proposal {
     pub planned: Planned,
     pub options: SwitchOptions,
     pub is_inactive: bool,
+    pub wishes: Wishes,
     /// The revision that must still be current, if this one was derived from it.
     pub base: Option<u64>,
     /// Its number, if it is an earlier revision.
@@ -41,7 +45,8 @@ impl Proposal {
         let tenant = home.tenant.clone();
         blocking(move || {
             revision.outline = Outline::new(&planned.plan, &revision.source.plugins, &tenant);
-            Ok(Self { revision, planned, options, is_inactive: false, base: None, number: None })
+            let (is_inactive, wishes, base, number) = Default::default();
+            Ok(Self { revision, planned, options, is_inactive, wishes, base, number })
         })
         .await
     }
@@ -73,28 +78,37 @@ impl Proposal {
                 MAX_HEADING_BYTES >> 10
             )));
         }
-        home.claims.lock().check(self.name(), &Claim::alive(&heading), &home.tenant.quotas())?;
-        let (stores, graph, options) = (home.tenant.stores.clone(), self.planned.graph.clone(), self.options.clone());
-        let store = blocking(move || {
-            if !stores.exists(&graph.name)? {
-                return match options.rename.keys().chain(&options.drop).next() {
-                    Some(name) => Err(ApiError::unprocessable(format!(
-                        "`{}` is a new topology, so it has no `{name}` to rename or drop",
-                        graph.name
-                    ))),
-                    None => Ok(arashi_state::memory_store()),
-                };
+        home.check_claim(self.name(), &Claim::alive(&heading))?;
+        let (graph, options) = (self.planned.graph.clone(), self.options.clone());
+        let store = match self.stored(home, current).await? {
+            Some(store) => {
+                let survey = move || Migration::new(&store, &graph, &options, Moment::Running).map(|_| store);
+                blocking(survey).await? as Arc<dyn Store>
             }
-            let store = stores.open(&graph.name)?;
-            Migration::new(&store, &graph, &options, Moment::Running)?;
-            Ok(store as Arc<dyn Store>)
-        });
+            None => match options.rename.keys().chain(&options.drop).next() {
+                Some(name) => {
+                    let topology = &graph.name;
+                    let message = format!("`{topology}` is a new topology, so it has no `{name}` to rename or drop");
+                    return Err(ApiError::unprocessable(message));
+                }
+                None => arashi_state::memory_store(),
+            },
+        };
         let logs: Arc<dyn LogOutlet> = current.map_or(Arc::new(Unheard), |it| it.log.clone());
-        match rehearse(&self.planned.graph, &home.environment(store.await?, Some(logs))).await {
+        match rehearse(&self.planned.graph, &home.environment(store, Some(logs))).await {
             // The current revision may be holding the very memory that this one will have.
             Err(fault) if fault.kind == FaultKind::Unavailable && current.is_some() => Ok(()),
             rehearsed => rehearsed.map_err(|fault| cannot_start(current.is_some(), &fault.message)),
         }
+    }
+
+    /// On a single server, `arashi run` may have left a store for a topology that was never deployed.
+    async fn stored(&self, home: &Home, current: Option<&Topology>) -> Result<Option<Arc<KvStore>>, ApiError> {
+        if let Some(topology) = current {
+            return topology.keeper.open_store().await.map(Some);
+        }
+        let is_left = home.commons.site.is_none() && home.tenant.stores.exists(self.name())?;
+        if is_left { Folder::new(&home.tenant, self.name()).open_store().await.map(Some) } else { Ok(None) }
     }
 
     /// The switch that it takes, and how to report that.
@@ -102,7 +116,7 @@ impl Proposal {
         let record = current.map(Topology::record).unwrap_or_default();
         let old = match current {
             // A revision whose file is damaged can still be replaced.
-            Some(topology) => topology.read_revision(record.revision).await.ok(),
+            Some(topology) => topology.keeper.read_revision(record.revision).await.ok(),
             None => None,
         };
         let is_same = |old: &Revision| {
@@ -116,6 +130,7 @@ impl Proposal {
             revision: number.unwrap_or(record.revisions.last_key_value().map_or(1, |(last, _)| last + 1)),
             status: if is_inactive { Standing::Inactive } else { Standing::Active },
             is_new: number.is_none(),
+            wishes: self.wishes.clone(),
         };
 
         let mut changes = old.unwrap_or_default().outline.changes_to(&self.revision.outline);
@@ -141,7 +156,7 @@ impl Proposal {
 }
 
 /// A topology has no log before it exists, and its lines do not belong in the server's.
-struct Unheard;
+pub(super) struct Unheard;
 
 impl LogOutlet for Unheard {
     fn write(&self, _: Level, _: &str, _: usize, _: &str) {}

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use arashi_engine::admin::begin_new_lineage;
-use arashi_model::{Fault, shorten};
+use arashi_model::{Fault, Level, shorten};
 use arashi_state::Stores;
 use tokio::sync::OwnedMutexGuard;
 
 use super::{
     Fleet, Saved, Topology,
     claims::Claim,
-    saved::{Heading, MAX_REASON_BYTES, MAX_REVISIONS, Record, Standing},
+    saved::{Heading, MAX_REASON_BYTES, MAX_REVISIONS, Record, Standing, Wishes},
     topology::Held,
 };
-use crate::{ApiError, files::blocking, tenants::check_name};
+use crate::{ApiError, tenants::check_name};
 
 /// A topology that is on disk, but that nobody can see or change yet.
 #[must_use]
@@ -31,6 +31,7 @@ impl Placed {
         fill: impl FnOnce(&Stores, &str) -> Result<(), Fault> + Send + 'static,
     ) -> Result<Self, ApiError> {
         check_name("topology", &name)?;
+        record.wishes = Wishes::default();
         if let Standing::Halted(reason) = &mut record.status {
             *reason = shorten(std::mem::take(reason), MAX_REASON_BYTES);
         }
@@ -46,29 +47,20 @@ impl Placed {
             return Err(ApiError::bad_request(format!("the backup of `{name}` is damaged")));
         }
         let taken = || ApiError::conflict(format!("there is already a topology `{name}`; delete it first"));
+        if fleet.home.commons.site.as_ref().is_some_and(|site| site.directory.get(&fleet.home.tenant, &name).is_some())
+        {
+            return Err(taken());
+        }
         let topology = fleet.entry(&name);
         // Two restores that waited for each other's names would wait for ever.
         let mut held = topology.try_hold().filter(|_| !topology.exists()).ok_or_else(taken)?;
         topology.view.send_modify(|view| view.is_restoring = true);
 
-        let tenant = fleet.home.tenant.clone();
         let placed = async {
             held.revision_files.try_set(record.bytes())?;
             held.record_memory.try_set(record.own_bytes())?;
-            fleet.home.claims.lock().reserve(&name, Claim::of(&record).unwrap_or_default(), &tenant.quotas())?;
-            let (folder, name, record) = (topology.folder.clone(), name.clone(), record.clone());
-            blocking(move || {
-                if tenant.stores.exists(&name)? {
-                    return Err(ApiError::conflict(format!("the data folder already has state for `{name}`")));
-                }
-                // Until the last step, a crash takes it all away again.
-                folder.create()?;
-                folder.write_record(&Record { status: Standing::Deleted, ..Record::default() })?;
-                revisions.iter().try_for_each(|(number, revision)| folder.write_revision(*number, revision))?;
-                fill(&tenant.stores, &name)?;
-                Ok(folder.write_record(&record).inspect_err(|_| drop(tenant.stores.remove(&name)))?)
-            })
-            .await?;
+            topology.reserve(Claim::of(&record).unwrap_or_default()).await?;
+            topology.keeper.restore(&record, revisions, Box::new(fill)).await?;
             Ok::<_, ApiError>(begin_new_lineage(&*topology.open_store(&mut held).await?).await?)
         };
         if let Err(error) = placed.await {
@@ -82,6 +74,9 @@ impl Placed {
     /// Gives it the status that it had. If it cannot run here, its status says why.
     pub async fn start(self) -> Arc<Topology> {
         let Self { topology, mut held, record, .. } = self;
+        if let Err(error) = topology.keeper.reveal().await {
+            topology.say(Level::Warn, &format!("other nodes do not know of it yet, because {error}"));
+        }
         topology.view.send_modify(|view| view.is_restoring = false);
         topology.unload(&mut held, &record);
         topology.publish(&mut held, record);
@@ -92,7 +87,7 @@ impl Placed {
 
     pub async fn undo(mut self) -> Result<(), ApiError> {
         let record = Record { status: Standing::Deleted, ..Record::default() };
-        let written = self.topology.write_record(&record).await;
+        let written = self.topology.keeper.write_record(&record).await;
         self.topology.publish(&mut self.held, record);
         self.fleet.remove(&self.topology, &mut self.held).await.and(written)
     }

@@ -1,24 +1,16 @@
-//! A topology's files: one record that says which revision is current, and a file for each revision.
+//! What is kept of a topology: one record that says which revision is current, and each revision.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs,
-    io::{self, ErrorKind},
-    path::PathBuf,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use arashi_engine::admin;
-use arashi_model::Store;
 use serde::{Deserialize, Serialize};
 
 use super::outline::Outline;
-use crate::{ApiError, api::TopologySource, files, tenants::Tenant};
+use crate::api::{Phase, TopologySource, TopologySummary};
 
 pub(super) const MAX_REVISIONS: usize = 20;
 /// These two bound a record, which is kept in memory.
 pub(super) const MAX_HEADING_BYTES: usize = 64 << 10;
 pub(super) const MAX_REASON_BYTES: usize = 4096;
-const RECORD: &str = "topology.json";
 
 /// The status that a restart brings it back to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,26 +28,37 @@ pub(super) enum Standing {
     Unborn,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Record {
     pub status: Standing,
     pub revision: u64,
     /// A switch that was begun. It has happened if the store has its id.
     pub next: Option<Next>,
     pub revisions: BTreeMap<u64, Heading>,
+    #[serde(default, skip_serializing_if = "Wishes::is_empty")]
+    pub wishes: Wishes,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Where in a cluster its last deploy asked for it to run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Wishes {
+    pub node: Option<String>,
+    pub nodes: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Next {
     pub id: u64,
     pub revision: u64,
     pub status: Standing,
     /// Whether the revision was made for this switch.
     pub is_new: bool,
+    #[serde(default, skip_serializing_if = "Wishes::is_empty")]
+    pub wishes: Wishes,
 }
 
 /// What is known of a revision without planning it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) struct Heading {
     pub previous: Option<u64>,
@@ -74,6 +77,12 @@ pub(super) struct Revision {
     pub source: TopologySource,
     pub parallelism: BTreeMap<String, usize>,
     pub outline: Outline,
+}
+
+impl Wishes {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl Revision {
@@ -102,6 +111,21 @@ impl Record {
         self.revisions.get(&self.revision)
     }
 
+    /// As far as the record tells.
+    pub fn summary(&self, name: &str) -> TopologySummary {
+        let (status, reason) = match &self.status {
+            Standing::Active => (Phase::Active, None),
+            Standing::Inactive => (Phase::Inactive, None),
+            Standing::Finished => (Phase::Finished, None),
+            Standing::Halted(reason) => (Phase::Halted, Some(reason.clone())),
+            Standing::Killed => (Phase::Killed, None),
+            Standing::Deleted | Standing::Unborn => (Phase::Deleted, None),
+        };
+        let Heading { deployed_at, guarantee, tasks, queries, .. } = self.heading().cloned().unwrap_or_default();
+        let (name, revision, waiting, nodes) = (name.to_owned(), self.revision, Vec::new(), Vec::new());
+        TopologySummary { name, status, reason, waiting, revision, deployed_at, guarantee, tasks, queries, nodes }
+    }
+
     pub fn plugins(&self) -> impl Iterator<Item = String> {
         self.revisions.values().flat_map(|heading| heading.plugins.values().cloned())
     }
@@ -118,7 +142,9 @@ impl Record {
     /// Completes or forgets the switch that was begun, and lets the oldest revisions go.
     pub fn settle(&mut self, has_happened: bool) {
         match self.next.take() {
-            Some(next) if has_happened => (self.revision, self.status) = (next.revision, next.status),
+            Some(next) if has_happened => {
+                (self.revision, self.status, self.wishes) = (next.revision, next.status, next.wishes);
+            }
             Some(next) if next.is_new => drop(self.revisions.remove(&next.revision)),
             _ => {}
         }
@@ -159,87 +185,6 @@ impl Saved {
     }
 }
 
-/// All of its methods block.
-#[derive(Clone)]
-pub(super) struct Folder(PathBuf);
-
-impl Folder {
-    pub fn new(tenant: &Tenant, topology: &str) -> Self {
-        Self(Self::parent(tenant).join(topology))
-    }
-
-    pub fn parent(tenant: &Tenant) -> PathBuf {
-        tenant.folder().join("topologies")
-    }
-
-    pub fn create(&self) -> io::Result<()> {
-        files::create_folder(&self.0)
-    }
-
-    pub fn remove(&self) -> io::Result<()> {
-        match fs::remove_dir_all(&self.0) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            removed => removed.and_then(|()| self.0.parent().map_or(Ok(()), files::sync_folder)),
-        }
-    }
-
-    pub fn write_record(&self, record: &Record) -> io::Result<()> {
-        files::write_json(&self.0.join(RECORD), record)
-    }
-
-    pub fn write_revision(&self, number: u64, revision: &Revision) -> io::Result<()> {
-        files::write_json(&self.0.join(revision_file(number)), revision)
-    }
-
-    pub fn read_revision(&self, number: u64) -> Result<Revision, ApiError> {
-        let unreadable = |why| ApiError::conflict(format!("revision {number} cannot be read ({why}); deploy it again"));
-        let revision = files::read_json(&self.0.join(revision_file(number)));
-        revision.map_err(|error| unreadable(error.to_string()))?.ok_or_else(|| unreadable("it is missing".to_owned()))
-    }
-
-    /// Removes the files of revisions that the record does not list.
-    pub fn tidy(&self, record: &Record) -> io::Result<()> {
-        let kept: BTreeSet<_> = record.revisions.keys().map(|number| revision_file(*number)).collect();
-        for entry in fs::read_dir(&self.0)? {
-            let entry = entry?;
-            if entry.file_name().to_str().is_some_and(|name| name.starts_with("revision-") && !kept.contains(name)) {
-                fs::remove_file(entry.path())?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Reads the record, and sees through whatever a crash cut short.
-    pub fn recover(&self, tenant: &Tenant, topology: &str) -> Result<Record, ApiError> {
-        let mut record: Record = files::read_json(&self.0.join(RECORD))?.unwrap_or_default();
-        if let Some(next) = &record.next {
-            let has_happened = admin::last_switch(&*tenant.stores.open(topology)?)? == Some(next.id);
-            record.settle(has_happened);
-            self.write_record(&record)?;
-            self.tidy(&record)?;
-        }
-        if !record.exists() {
-            self.clear_away(tenant, topology, &record)?;
-        }
-        Ok(record)
-    }
-
-    /// A store that `arashi run` filled outlasts a first deploy that fails.
-    pub fn clear_away(&self, tenant: &Tenant, topology: &str, record: &Record) -> Result<(), ApiError> {
-        let stores = &tenant.stores;
-        if record.status == Standing::Deleted
-            || (stores.exists(topology)? && stores.open(topology)?.records(&[], None, 1)?.is_empty())
-        {
-            stores.remove(topology)?;
-        }
-        Ok(self.remove()?)
-    }
-}
-
 fn json_bytes(value: &impl Serialize) -> usize {
     serde_json::to_vec(value).map_or(0, |json| json.len())
-}
-
-fn revision_file(number: u64) -> String {
-    format!("revision-{number}.json")
 }

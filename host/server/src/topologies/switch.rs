@@ -5,19 +5,25 @@ use std::{sync::Arc, time::Duration};
 
 use arashi_model::Level;
 use arashi_state::KvStore;
+use futures_util::TryFutureExt;
 use tokio::time::Instant;
 
 use super::{
     Topology,
     claims::Claim,
     engine::grace,
+    home::Runnable,
     migration::{Migration, Moment},
     proposal::{Proposal, cannot_start},
     saved::{Next, Record, Standing},
     staged::Staged,
     topology::{Held, View},
 };
-use crate::{ApiError, api::Deployed, files::blocking};
+use crate::{
+    ApiError,
+    api::{Deployed, SwitchOptions},
+    files::blocking,
+};
 
 impl Topology {
     pub(super) async fn switch(self: &Arc<Self>, held: &mut Held, proposal: Proposal) -> Result<Deployed, ApiError> {
@@ -43,8 +49,11 @@ impl Topology {
 
         let switched = self.go_through(held, &record, &next, proposal).await;
         record.settle(switched.is_ok());
-        let (folder, settled) = (self.folder.clone(), record.clone());
-        let written = blocking(move || Ok(folder.write_record(&settled).and_then(|()| folder.tidy(&settled))?)).await;
+        let mut written = Ok(());
+        // One that never came to be is cleared away whole.
+        if record.exists() {
+            written = self.keeper.write_record(&record).and_then(|()| self.keeper.tidy(&record)).await;
+        }
         self.publish(held, record);
         deployed.paused_ms = switched?.map(|pause| pause.as_millis() as u64);
         if let Err(error) = written {
@@ -63,24 +72,24 @@ impl Topology {
         proposal: Proposal,
     ) -> Result<Option<Duration>, ApiError> {
         let (grace, claim) = (grace(proposal.options.grace_ms)?, Claim::alive(&proposal.heading(None)));
-        self.home.claims.lock().reserve(&self.name, claim, &self.home.tenant.quotas())?;
-        let (folder, intent, number) = (self.folder.clone(), record.clone(), next.revision);
-        let new_revision = next.is_new.then(|| proposal.revision.clone());
-        blocking(move || {
-            folder.create()?;
-            new_revision.iter().try_for_each(|revision| folder.write_revision(number, revision))?;
-            Ok(folder.write_record(&intent)?)
-        })
-        .await?;
+        self.reserve(claim).await?;
+        let (number, runnable) = (next.revision, proposal.planned.runnable(next.revision, next.wishes.nodes));
+        if next.is_new {
+            self.keeper.write_revision(number, proposal.revision.clone()).await?;
+        }
+        self.keeper.write_record(record).await?;
         let store = self.open_store(held).await?;
         let queries = self.queries(&proposal.planned, store.clone())?;
+        if let (Some(seat), Standing::Active) = (&self.seat, &next.status) {
+            self.unless_urgent(seat.prepare(&runnable)).await;
+        }
 
         let before = self.view.borrow().clone();
         let stopped_at = Instant::now();
         let was_running = self.stop(held, grace).await.is_some();
-        match self.start_next(held, &store, next, &proposal).await {
+        match self.start_next(held, &store, next, &runnable, &proposal.options).await {
             Ok(started_at) => {
-                self.put_in_place(held, proposal.planned, queries);
+                self.put_in_place(held, runnable, queries);
                 Ok((was_running && next.status == Standing::Active).then(|| started_at - stopped_at))
             }
             Err(error) => {
@@ -98,29 +107,34 @@ impl Topology {
         held: &mut Held,
         store: &Arc<KvStore>,
         next: &Next,
-        proposal: &Proposal,
+        runnable: &Runnable,
+        options: &SwitchOptions,
     ) -> Result<Instant, ApiError> {
         // The old revision's queries would look for their states in vain.
-        let moves_state = !(proposal.options.rename.is_empty() && proposal.options.drop.is_empty());
+        let moves_state = !(options.rename.is_empty() && options.drop.is_empty());
         self.view.send_modify(|view| view.is_loading |= moves_state);
-        let graph = &proposal.planned.graph;
-        let staging = (store.clone(), graph.clone(), proposal.options.clone(), next.id);
+        let graph = &runnable.graph;
+        let staging = (store.clone(), graph.clone(), options.clone(), next.id);
         let staged = blocking(move || {
             let (store, graph, options, id) = staging;
             store.settle()?;
             let migration = Migration::new(&store, &graph, &options, Moment::Stopped)?;
-            Ok(Arc::new(Staged::new(store, id, migration)?))
+            Ok((migration.is_empty(), Arc::new(Staged::new(store, id, migration)?)))
         });
-        let (staged, refusal) = (staged.await?, |reason: String| cannot_start(self.exists(), &reason));
+        let ((is_plain, staged), refusal) = (staged.await?, |reason: String| cannot_start(self.exists(), &reason));
         if next.status == Standing::Active && !graph.nodes.is_empty() {
-            self.start(held, graph.clone(), staged.clone()).await.map_err(|fault| refusal(fault.message))?;
+            // Other nodes would not see what is staged, so they join in afterwards.
+            let runnable = Runnable { nodes: if is_plain { runnable.nodes } else { Some(1) }, ..runnable.clone() };
+            self.start(held, &runnable, staged.clone()).await.map_err(|fault| refusal(fault.message))?;
             self.started(held).await.map_err(refusal)?;
         } else {
             self.declare(graph, staged.clone()).await?;
             self.view.send_modify(|view| view.engine = None);
         }
         let started_at = Instant::now();
-        staged.write().await?;
+        if let Err(fault) = staged.write().await {
+            return Err(self.seat.as_ref().map_or(fault.clone().into(), |seat| seat.doubt_switch(&fault)));
+        }
         self.view.send_modify(|view| view.passing = None);
         Ok(started_at)
     }
@@ -136,6 +150,9 @@ impl Topology {
             engine.abort();
             engine.outcome().await;
         }
+        if self.seat.as_ref().is_some_and(|seat| seat.is_lost()) {
+            return Ok(());
+        }
         let staged = store.clone();
         let cancelled = blocking(move || Ok(Staged::cancel(&staged)?)).await;
         self.view.send_replace(before);
@@ -143,8 +160,8 @@ impl Topology {
         if was_running {
             self.resume(held).await;
             self.started(held).await.ok();
-        } else if let Some(graph) = &held.graph {
-            self.declare(graph, store).await?;
+        } else if let Some(runnable) = &held.loaded {
+            self.declare(&runnable.graph, store).await?;
         }
         Ok(())
     }

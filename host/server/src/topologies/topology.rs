@@ -7,7 +7,7 @@ use std::{
 };
 
 use arashi_engine::{Environment, Status};
-use arashi_model::{Body, Charge, Graph, Level, LogOutlet, Store};
+use arashi_model::{Charge, Level, LogOutlet, Store};
 use arashi_state::{KvStore, StorageCharge};
 use tokio::{
     sync::{Mutex, OwnedMutexGuard, watch},
@@ -16,13 +16,15 @@ use tokio::{
 
 use super::{
     claims::Claim,
-    home::Home,
-    saved::{Folder, Record, Standing},
+    cluster::{Seat, moved},
+    folder::Folder,
+    home::{Home, Runnable},
+    keeper::Keeper,
+    saved::{Record, Standing},
 };
 use crate::{
     ApiError, Query, QueryError,
-    api::{Phase, RevisionSummary, TopologyStatus, TopologySummary},
-    files::blocking,
+    api::{Phase, RevisionSummary, TopologyStatus},
     logs::TopologyLog,
     metrics::{Monitor, Sample},
     query::Queries,
@@ -36,7 +38,9 @@ pub struct Topology {
     pub log: Arc<TopologyLog>,
     pub(super) name: String,
     pub(super) home: Arc<Home>,
-    pub(super) folder: Folder,
+    pub(super) keeper: Arc<dyn Keeper>,
+    /// This node's ownership of it, which is also its keeper. None on a single server.
+    pub(super) seat: Option<Arc<Seat>>,
     pub(super) view: watch::Sender<View>,
     /// How many changes are waiting that cut short any drain or start before them.
     pub(super) urgent: watch::Sender<usize>,
@@ -59,11 +63,13 @@ pub(super) struct View {
     pub passing: Option<Phase>,
     /// Why it could not be loaded or started. A restart tries again.
     pub failure: Option<String>,
+    /// Why it is not running just now. It goes on by itself.
+    pub hindrance: Option<String>,
 }
 
 /// Whoever has this is the only one to change the topology.
 pub(super) struct Held {
-    pub graph: Option<Graph<Body>>,
+    pub loaded: Option<Runnable>,
     pub running: Option<arashi_engine::Topology>,
     /// Tells one run from the next.
     pub runs: u64,
@@ -75,18 +81,22 @@ pub(super) struct Held {
 }
 
 impl Topology {
-    pub(super) fn new(home: Arc<Home>, name: String, record: Record) -> Self {
+    pub(super) fn new(home: Arc<Home>, name: String, record: Record, seat: Option<Arc<Seat>>) -> Self {
         let tenant = &home.tenant;
         let mut revision_files = StorageCharge::new(tenant.storage.clone());
         revision_files.set(record.bytes());
         let mut record_memory = Charge::new(tenant.memory.clone());
         record_memory.set(record.own_bytes());
         let held =
-            Held { graph: None, running: None, runs: 0, store: None, revision_files, record_memory, is_gone: false };
+            Held { loaded: None, running: None, runs: 0, store: None, revision_files, record_memory, is_gone: false };
         let passing = (record.status == Standing::Active).then_some(Phase::Starting);
         Self {
             monitor: Arc::new(Monitor::new(tenant.memory.clone())),
-            folder: Folder::new(tenant, &name),
+            keeper: match seat.clone() {
+                Some(seat) => seat,
+                None => Arc::new(Folder::new(tenant, &name)),
+            },
+            seat,
             log: home.commons.logs.outlet(tenant, &name),
             view: watch::Sender::new(View { is_loading: record.is_alive(), passing, record, ..View::default() }),
             urgent: watch::Sender::new(0),
@@ -105,42 +115,32 @@ impl Topology {
         self.view.borrow().engine.clone()
     }
 
+    /// It has every commit that was made before the call.
     pub async fn store(&self) -> Result<Arc<KvStore>, ApiError> {
-        let (stores, name) = (self.home.tenant.stores.clone(), self.name.clone());
         if !self.exists() {
-            return Err(super::unknown(&name));
+            return Err(super::unknown(&self.name));
         }
-        blocking(move || Ok(stores.open(&name)?)).await
+        let store = self.keeper.open_store().await?;
+        self.keeper.confirm().await.map(|()| store)
     }
 
     pub fn status(&self) -> TopologyStatus {
         let Status { components, commits, epoch, mut waiting } =
             self.engine().map(|it| it.status()).unwrap_or_default();
-        let view = self.view.borrow();
-        let (status, reason) = match (&view.record.status, view.failure.clone()) {
-            (Standing::Halted(reason), _) => (Phase::Halted, Some(reason.clone())),
-            (Standing::Active, Some(failure)) => (Phase::Halted, Some(failure)),
-            (Standing::Active, None) => (Phase::Active, None),
-            (Standing::Inactive, failure) => (Phase::Inactive, failure),
-            (Standing::Finished, failure) => (Phase::Finished, failure),
-            (Standing::Killed, _) => (Phase::Killed, None),
-            (Standing::Deleted | Standing::Unborn, _) => (Phase::Deleted, None),
-        };
-        let (heading, tenant) = (view.record.heading().cloned().unwrap_or_default(), &self.home.tenant);
-        if status == Phase::Active && tenant.cpu.is_throttled() {
+        let (view, tenant) = (self.view.borrow(), &self.home.tenant);
+        let mut summary = view.record.summary(&self.name);
+        match (summary.status, view.failure.clone()) {
+            (Phase::Active, Some(failure)) => (summary.status, summary.reason) = (Phase::Halted, Some(failure)),
+            (Phase::Inactive | Phase::Finished, failure) => summary.reason = failure,
+            _ => {}
+        }
+        if summary.status == Phase::Active && tenant.cpu.is_throttled() {
             waiting.push("the tenant is using all of its CPU quota".to_owned());
         }
-        let summary = TopologySummary {
-            name: self.name.clone(),
-            status: view.passing.unwrap_or(status),
-            reason: reason.filter(|_| view.passing.is_none()).map(|reason| tenant.redact(&reason)),
-            waiting: waiting.iter().map(|what| tenant.redact(what)).collect(),
-            revision: view.record.revision,
-            deployed_at: heading.deployed_at,
-            guarantee: heading.guarantee,
-            tasks: heading.tasks,
-            queries: heading.queries,
-        };
+        summary.status = view.passing.unwrap_or(summary.status);
+        summary.reason = summary.reason.filter(|_| view.passing.is_none()).map(|reason| tenant.redact(&reason));
+        summary.waiting = waiting.iter().chain(&view.hindrance).map(|what| tenant.redact(what)).collect();
+        summary.nodes = self.seat.as_ref().map(|seat| seat.nodes()).unwrap_or_default();
         let components = components.into_iter().map(|mut component| {
             component.last_restart_reason = component.last_restart_reason.map(|reason| tenant.redact(&reason));
             component.into()
@@ -177,12 +177,15 @@ impl Topology {
         timeout(QUERY_PATIENCE, async { self.view.subscribe().wait_for(|view| !view.is_loading).await.map(drop) })
             .await
             .ok();
-        let view = self.view.borrow();
-        match (&view.queries, &view.failure) {
-            (Some(queries), _) if !view.is_loading => queries.get(name).cloned(),
-            (None, Some(failure)) => Err(QueryError::Unavailable(format!("`{}` cannot run: {failure}", self.name))),
-            _ => Err(QueryError::Unavailable(format!("`{}` is starting; try again", self.name))),
-        }
+        let query = match &*self.view.borrow() {
+            View { queries: Some(queries), is_loading: false, .. } => queries.get(name)?.clone(),
+            View { queries: None, failure: Some(why), .. } | View { queries: None, hindrance: Some(why), .. } => {
+                return Err(QueryError::Unavailable(format!("`{}` cannot run: {why}", self.name)));
+            }
+            _ => return Err(QueryError::Unavailable(format!("`{}` is starting; try again", self.name))),
+        };
+        self.keeper.confirm().await.map_err(|error| QueryError::Unavailable(error.to_string()))?;
+        Ok(query)
     }
 
     pub(super) fn exists(&self) -> bool {
@@ -213,6 +216,15 @@ impl Topology {
         held
     }
 
+    /// Gives up on `work` once a change is waiting that has run out of patience.
+    pub(super) async fn unless_urgent<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut urgent = self.urgent.subscribe();
+        tokio::select! {
+            done = work => Some(done),
+            _ = urgent.wait_for(|waiting| *waiting > 0) => None,
+        }
+    }
+
     /// Waits for its turn to make a change.
     pub(super) async fn hold(&self) -> Result<OwnedMutexGuard<Held>, ApiError> {
         self.if_changeable(self.lock().await)
@@ -222,6 +234,9 @@ impl Topology {
         if self.home.commons.is_closing.load(SeqCst) {
             return Err(ApiError::unavailable("the server is shutting down"));
         }
+        if self.seat.as_ref().is_some_and(|seat| seat.is_lost()) {
+            return Err(moved(&self.name));
+        }
         if held.is_gone { Err(super::unknown(&self.name)) } else { Ok(held) }
     }
 
@@ -230,8 +245,10 @@ impl Topology {
         if let Some(store) = &held.store {
             return Ok(store.clone());
         }
-        let (stores, name) = (self.home.tenant.stores.clone(), self.name.clone());
-        let store = blocking(move || Ok(stores.open(&name)?)).await?;
+        if self.view.borrow().record.next.is_some() {
+            return Err(ApiError::unavailable(format!("the state of `{}` is being recovered; try again", self.name)));
+        }
+        let store = self.keeper.open_store().await?;
         self.view.send_modify(|view| view.store = Arc::downgrade(&store));
         Ok(held.store.insert(store).clone())
     }
@@ -240,9 +257,10 @@ impl Topology {
         self.home.environment(store, Some(self.log.clone()))
     }
 
-    pub(super) async fn write_record(&self, record: &Record) -> Result<(), ApiError> {
-        let (folder, record) = (self.folder.clone(), record.clone());
-        blocking(move || Ok(folder.write_record(&record)?)).await
+    /// Adds to what it has of its tenant's quotas and names, until a record is published.
+    pub(super) async fn reserve(&self, claim: Claim) -> Result<(), ApiError> {
+        self.home.claims.lock().reserve(&self.name, claim.clone(), &self.home.tenant.quotas())?;
+        self.keeper.reserve(&claim).await
     }
 
     /// Shows a record to others, and makes its claims the topology's.
@@ -255,7 +273,7 @@ impl Topology {
 
     pub(super) async fn set_status(&self, held: &mut Held, status: Standing) -> Result<(), ApiError> {
         let record = Record { status, ..self.record() };
-        self.write_record(&record).await?;
+        self.keeper.write_record(&record).await?;
         self.publish(held, record);
         Ok(())
     }

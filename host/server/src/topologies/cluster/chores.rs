@@ -1,0 +1,207 @@
+//! What the steward does for a topology that this node owns, one thing at a time.
+
+use std::{sync::Arc, time::Duration};
+
+use arashi_cluster::NodeId;
+use arashi_model::Level;
+use tokio::time::Instant;
+
+use super::{Seat, Site, survey::Survey};
+use crate::{
+    ApiError,
+    topologies::{Topology, engine::DEFAULT_GRACE, saved::Standing, topology::Held},
+};
+
+/// The pauses between restarts, and between attempts to change a run's nodes, double from the first to the last.
+const RESTART_PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(4)];
+const REGROUP_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
+
+#[derive(Clone)]
+pub(super) enum Chore {
+    HandOver(NodeId),
+    /// Its run was cut short, or could not start.
+    Restart,
+    /// Runs it with these followers in place of those that it has.
+    Regroup(Vec<NodeId>),
+    Replace {
+        from: String,
+        to: String,
+    },
+    /// Brings its listing up to date.
+    Write,
+}
+
+#[derive(Default)]
+pub(super) struct Schedule {
+    is_busy: bool,
+    is_released: bool,
+    restarts: Pace,
+    regroups: Pace,
+}
+
+#[derive(Default)]
+struct Pace {
+    last: Option<Instant>,
+    pause: Duration,
+}
+
+impl Pace {
+    /// Counts as a try if it says yes. A long quiet time makes the pauses short again.
+    fn allows(&mut self, [shortest, longest]: [Duration; 2]) -> bool {
+        let since = self.last.map_or(Duration::MAX, |last| last.elapsed());
+        if since < self.pause {
+            return false;
+        }
+        self.pause = if since > 2 * longest { shortest } else { (2 * self.pause).clamp(shortest, longest) };
+        self.last = Some(Instant::now());
+        true
+    }
+}
+
+impl Site {
+    pub(super) fn release_if_lost(self: &Arc<Self>, topology: &Arc<Topology>, survey: &Survey) {
+        let Some(seat) = &topology.seat else { return };
+        let is_lost = seat.is_lost() || seat.is_superseded(&survey.listings);
+        if !is_lost || std::mem::replace(&mut seat.schedule.lock().is_released, true) {
+            return;
+        }
+        seat.lose();
+        topology.engine().inspect(|engine| engine.abort());
+        let (site, topology) = (self.clone(), topology.clone());
+        tokio::spawn(async move { site.let_go(&topology, &mut *topology.seize(Duration::ZERO).await).await });
+    }
+
+    /// `shift` is what it should do to even the load, if nothing else is more pressing.
+    pub(super) fn tend(self: &Arc<Self>, topology: &Arc<Topology>, survey: &mut Survey, shift: Option<Chore>) {
+        let Some(seat) = topology.seat.clone().filter(|seat| topology.exists() && !seat.is_lost()) else { return };
+        if seat.schedule.lock().is_busy {
+            return;
+        }
+        let Some(chore) = topology.try_hold().and_then(|held| self.chore(topology, &seat, &held, survey, shift)) else {
+            return;
+        };
+        seat.schedule.lock().is_busy = true;
+        let (site, topology) = (self.clone(), topology.clone());
+        tokio::spawn(async move {
+            if let Err(error) = site.carry_out(&topology, &seat, chore).await {
+                tracing::debug!(tenant = seat.home.tenant.name(), "`{}` is left for later: {error}", seat.name);
+            }
+            seat.schedule.lock().is_busy = false;
+        });
+    }
+
+    fn chore(
+        &self,
+        topology: &Topology,
+        seat: &Seat,
+        held: &Held,
+        survey: &mut Survey,
+        shift: Option<Chore>,
+    ) -> Option<Chore> {
+        let listing = seat.listing();
+        let is_due = |node: &NodeId| node != self.node.id() && !seat.home.is_changing();
+        let heir = match survey.pin(&listing) {
+            // A deploy may have fetched it, to pin it here.
+            Some(pin) => Some(pin).filter(is_due),
+            None if !survey.layout.has(self.name()) => survey.heir(&listing, &self.job(&listing)),
+            None => None,
+        };
+        if let Some(heir) = heir.filter(|heir| heir != self.node.id()) {
+            return Some(Chore::HandOver(heir));
+        }
+        if is_cut_short(topology, held) {
+            return seat.schedule.lock().restarts.allows(RESTART_PAUSES).then_some(Chore::Restart);
+        }
+        let is_settled = topology.view.borrow().passing.is_none();
+        if let (Some(runnable), Some(_), true) = (&held.loaded, &held.running, is_settled) {
+            let (wanted, current) = (seat.wanted(runnable, survey, &seat.nodes()), seat.followers.lock().clone());
+            let mut schedule = seat.schedule.lock();
+            if wanted != current {
+                if must_part(&current, survey) || schedule.regroups.allows(REGROUP_PAUSES) {
+                    return Some(Chore::Regroup(wanted));
+                }
+            } else if let Some(shift) = shift.filter(|_| schedule.regroups.allows(REGROUP_PAUSES)) {
+                return Some(shift);
+            }
+        } else if is_settled {
+            seat.followers.lock().clear();
+            // It counts as load while its record says active, and would be the next move for ever.
+            if let Some(shift @ Chore::HandOver(_)) = shift {
+                return Some(shift);
+            }
+        }
+        let is_behind = listing.record != topology.view.borrow().record || listing.reserved.is_some();
+        let has_new_nodes = is_settled && listing.nodes() != seat.nodes();
+        (is_behind || has_new_nodes || seat.is_unsure()).then_some(Chore::Write)
+    }
+
+    async fn carry_out(&self, topology: &Arc<Topology>, seat: &Seat, chore: Chore) -> Result<(), ApiError> {
+        match chore {
+            Chore::HandOver(heir) => self.hand_over(topology, &mut *topology.hold().await?, &heir).await,
+            Chore::Restart => {
+                let mut held = topology.hold().await?;
+                if is_cut_short(topology, &held) {
+                    topology.resume(&mut held).await;
+                }
+                Ok(())
+            }
+            Chore::Regroup(wanted) => self.regroup(topology, seat, wanted).await,
+            Chore::Replace { from, to } => {
+                let (survey, followers) = (self.survey(), seat.followers.lock().clone());
+                let wanted = followers.iter().map(|node| survey.node(if node.name == from { &to } else { &node.name }));
+                self.regroup(topology, seat, wanted.flatten().collect()).await
+            }
+            Chore::Write => {
+                let _held = topology.hold().await?;
+                let (record, followers) = (topology.record(), seat.nodes().split_off(1));
+                seat.write(|listing| {
+                    seat.put(listing, &record);
+                    (listing.followers, listing.reserved, listing.is_restoring) = (followers, None, false);
+                })
+                .await
+            }
+        }
+    }
+
+    /// The run goes on while the new followers get ready, and stops only if that has gained something.
+    async fn regroup(&self, topology: &Arc<Topology>, seat: &Seat, wanted: Vec<NodeId>) -> Result<(), ApiError> {
+        let (run, runnable) = topology.hold().await.map(|it| (it.runs, it.loaded.clone()))?;
+        let (Some(runnable), current) = (runnable, seat.followers.lock().clone()) else { return Ok(()) };
+        let must_part = must_part(&current, &self.survey());
+        let ready = match must_part {
+            true => wanted,
+            false => {
+                let least = current.len().min(wanted.len());
+                let ready = seat.enlist_patiently(&runnable, wanted).await;
+                if ready.len() < least || ready == current {
+                    return Ok(());
+                }
+                ready
+            }
+        };
+        let mut held = topology.hold().await?;
+        if held.runs != run {
+            return Ok(());
+        }
+        let grace = if current.iter().any(|node| self.node.is_dead(node)) { Duration::ZERO } else { DEFAULT_GRACE };
+        let Some(outcome) = topology.stop(&mut held, grace).await else { return Ok(()) };
+        topology.note_end(&mut held, outcome).await;
+        *seat.followers.lock() = ready;
+        if is_cut_short(topology, &held) {
+            topology.say(Level::Info, "restarting, to change its nodes");
+            topology.resume(&mut held).await;
+        }
+        Ok(())
+    }
+}
+
+fn is_cut_short(topology: &Topology, held: &Held) -> bool {
+    let view = topology.view.borrow();
+    let has_tasks = held.loaded.as_ref().is_some_and(|runnable| runnable.tasks() > 0);
+    view.record.status == Standing::Active && view.failure.is_none() && has_tasks && held.running.is_none()
+}
+
+/// Whether one of them is gone, or is to be emptied.
+fn must_part(followers: &[NodeId], survey: &Survey) -> bool {
+    followers.iter().any(|node| !survey.layout.has(&node.name) || survey.node(&node.name).as_ref() != Some(node))
+}
