@@ -109,12 +109,12 @@ export interface Chunk {
 
 export interface Polled {
   chunks: Chunk[];
-  resume: { tag: "now" | "never" } | { tag: "after-ms"; val: number };
+  resume: { tag: "now" | "never" } | { tag: "after-us"; val: bigint };
 }
 
 export interface Verdict {
   partition: string;
-  id: Uint8Array;
+  ids: Column;
   failure?: string;
 }
 

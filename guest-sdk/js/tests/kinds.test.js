@@ -29,14 +29,14 @@ test("a spout reads its share of the partitions, from their positions, when each
   assert.deepEqual(plugin.description.features, ["hears-acks"]);
 
   const { chunks, resume } = await plugin.next(10);
-  assert.deepEqual(resume, { tag: "after-ms", val: 30 });
+  assert.deepEqual(resume, { tag: "after-us", val: 30_000n });
   assert.equal(chunks.map(({ position }) => Buffer.from(position)).join(), "1,42");
   assert.deepEqual(rowsOf([{ type: "int" }], chunks[1].outputs[0].tuples), [[5n], [41n]]);
   assert.deepEqual(valuesOf("text", chunks[1].outputs[0].ids, 2), ["", "id 41"]);
   nanoseconds = 20_000_000n;
-  assert.deepEqual(await plugin.next(10), { chunks: [], resume: { tag: "after-ms", val: 10 } });
+  assert.deepEqual(await plugin.next(10), { chunks: [], resume: { tag: "after-us", val: 10_000n } });
 
-  await plugin.settle(["", "id 41"].map((id) => ({ partition: "d", id: Buffer.from(id), failure: "why" })));
+  await plugin.settle([{ partition: "d", ids: column("text", ["", "id 41"]), failure: "why" }]);
   assert.deepEqual(heard, [["d", "id 41", "why"]]);
 });
 

@@ -36,12 +36,16 @@ def nearest_datetime(micros: int) -> datetime:
 
 
 def to_millis(duration: timedelta | float, most: int) -> int:
+    return in_units(duration, timedelta(milliseconds=1), most)
+
+
+def in_units(duration: timedelta | float, unit: timedelta, most: int) -> int:
     """Rounds up. A number is seconds."""
     if not isinstance(duration, timedelta):
         duration = timedelta(seconds=min(duration, timedelta.max.days * 86_400))
     if duration < timedelta(0):
         raise ValueError("a duration cannot be negative")
-    return min(-(-duration // timedelta(milliseconds=1)), most)
+    return min(-(-duration // unit), most)
 
 
 def now() -> datetime:

@@ -285,7 +285,7 @@ class Polled:
 @dataclass
 class Verdict:
     partition: str
-    id: bytes
+    ids: Column
     failure: str | None
 
 

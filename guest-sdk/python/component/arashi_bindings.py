@@ -125,7 +125,7 @@ def lower_polled(polled: wire.Polled) -> wire.Polled:
         for output in chunk.outputs:
             _lower_output(output)
     resume = polled.resume
-    polled.resume = spout.Resume_AfterMs(resume) if isinstance(resume, int) else RESUMES[resume]
+    polled.resume = spout.Resume_AfterUs(resume) if isinstance(resume, int) else RESUMES[resume]
     return polled
 
 

@@ -171,6 +171,8 @@ class Spout:
 
     @_entered
     def settle(self, verdicts: list[wire.Verdict]) -> None:
+        for verdict in verdicts:
+            lift_column(verdict.ids)
         _driver(SpoutDriver).settle(verdicts)
 
 

@@ -160,11 +160,11 @@ def test_a_spout_shares_its_partitions_and_reports_only_news(host):
     assert spout.resume([wire.Position("b", b"7"), wire.Position("d", b"1")]) == ["b", "d"]
     polled = spout.next(9)
     [chunk] = polled.chunks
-    assert (chunk.partition, chunk.position, running.rows(chunk), polled.resume) == ("b", b"8", [(5,), (7,)], 11)
+    assert (chunk.partition, chunk.position, running.rows(chunk), polled.resume) == ("b", b"8", [(5,), (7,)], 10_500)
     assert list(unpack("bytes", chunk.outputs[0].ids)) == [b"", b"last"]
     host.nanos = 10_000_001
-    assert spout.next(9) == wire.Polled([], 1)
-    spout.settle([wire.Verdict("b", b"", None), wire.Verdict("b", b"last", None)])
+    assert spout.next(9) == wire.Polled([], 500)
+    spout.settle([wire.Verdict("b", chunk.outputs[0].ids, None)])
     assert spout.export.heard == [b"last"]
     assert spout.resume([]) == ["b", "d"]
     assert spout.next(9).resume == "never"

@@ -2,7 +2,7 @@
 
 import { CODECS, writeColumn } from "../data/codecs.js";
 import { parseJson } from "../data/json.js";
-import { fromUtf8, toUtf8 } from "../data/text.js";
+import { decodeTexts, fromUtf8, toUtf8 } from "../data/text.js";
 import { Fatal, Misuse, sortOf } from "../errors.js";
 import { host } from "../host.js";
 import { settled } from "../promises.js";
@@ -80,7 +80,7 @@ class SpoutDriver {
     const waitMs = this.partitions.reduce((soonest, { dueMs }) => Math.min(soonest, dueMs), Infinity) - nowMs;
     if (waitMs === Infinity) return { chunks, resume: { tag: "never" } };
     if (waitMs <= 0) return { chunks, resume: { tag: "now" } };
-    return { chunks, resume: { tag: "after-ms", val: Math.min(Math.ceil(waitMs), MAX_WAIT_MS) } };
+    return { chunks, resume: { tag: "after-us", val: BigInt(Math.ceil(Math.min(waitMs, MAX_WAIT_MS) * 1000)) } };
   }
 
   /**
@@ -131,12 +131,12 @@ class SpoutDriver {
   /** @param {Verdict[]} verdicts */
   async settle(verdicts) {
     const { methods, wiring } = this;
-    for (const { partition, id, failure } of verdicts) {
-      if (id.length === 0) continue;
-      const text = fromUtf8(id);
-      const returned =
-        failure === undefined ? methods.ack?.(partition, text) : methods.fail?.(partition, text, failure);
-      if (returned !== undefined) await settled(returned);
+    for (const { partition, ids, failure } of verdicts) {
+      for (const id of decodeTexts(ids, ids.offsets.length - 1)) {
+        if (id === "") continue;
+        const returned = failure === undefined ? methods.ack?.(partition, id) : methods.fail?.(partition, id, failure);
+        if (returned !== undefined) await settled(returned);
+      }
     }
     wiring.checkSilent("in `ack` or `fail`");
     await wiring.conclude();

@@ -9,25 +9,27 @@ from types import NoneType
 from typing import Any, ClassVar, Generic, TypeVar, get_origin
 
 from .. import wire
+from ..data.columns import unpack
 from ..data.hints import arguments_of, show, unwrap
 from ..data.values import UNFIT, json_type
 from ..errors import Fatal
 from ..host import host
 from ..report import printable
 from ..task import Task
-from ..times import to_millis
+from ..times import MICROSECOND, in_units
 from .base import Driver, Export
 
 Position = TypeVar("Position")
 
-NANOS_PER_MILLI = 1_000_000
+NANOS_PER_MICRO = 1_000
+MAX_WAIT_US = 2**64 - 1
 
 
 @dataclass(frozen=True)
 class Next:
     """When a partition should be read again."""
 
-    _wait_ms: int | None
+    _wait_us: int | None
 
     NOW: ClassVar[Next]
     """More is ready."""
@@ -37,7 +39,7 @@ class Next:
     @staticmethod
     def after(wait: timedelta | float) -> Next:
         """Nothing more is ready yet. A number is seconds."""
-        return Next(to_millis(wait, wire.MAX_U32))
+        return Next(in_units(wait, MICROSECOND, MAX_WAIT_US))
 
 
 Next.NOW, Next.NEVER = Next(0), Next(None)
@@ -146,14 +148,15 @@ class SpoutDriver(Driver):
         due = min((it.due_ns for it in self.partitions if it.due_ns is not None), default=None)
         if due is None:
             return wire.Polled(chunks, "never")
-        return wire.Polled(chunks, "now" if due <= now else -((now - due) // NANOS_PER_MILLI))
+        return wire.Polled(chunks, "now" if due <= now else -((now - due) // NANOS_PER_MICRO))
 
     def settle(self, verdicts: list[wire.Verdict]) -> None:
         for verdict in verdicts:
-            if verdict.id and verdict.failure is None:
-                self.export.ack(verdict.partition, verdict.id)
-            elif verdict.id:
-                self.export.fail(verdict.partition, verdict.id, verdict.failure)
+            for id in filter(None, unpack("bytes", verdict.ids)):
+                if verdict.failure is None:
+                    self.export.ack(verdict.partition, id)
+                else:
+                    self.export.fail(verdict.partition, id, verdict.failure)
         self.setup._check_quiet("`ack` or `fail`")
 
     def _poll(self, partition: Partition, max_rows: int, now: int) -> wire.Chunk | None:
@@ -161,7 +164,7 @@ class SpoutDriver(Driver):
         answer = self.export.next(poll)
         if not isinstance(answer, Next):
             raise Fatal(f"a spout's `next` returns `Next.NOW`, `Next.after(wait)` or `Next.NEVER`, not {answer!r}")
-        partition.due_ns = None if answer._wait_ms is None else now + answer._wait_ms * NANOS_PER_MILLI
+        partition.due_ns = None if answer._wait_us is None else now + answer._wait_us * NANOS_PER_MICRO
         outputs = [outlet.take() for outlet in self.setup._outlets if outlet.parents]
         before = partition.stored
         partition.position, partition.stored = poll.position, self._encode(partition.name, poll.position)

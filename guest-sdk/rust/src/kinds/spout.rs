@@ -160,16 +160,18 @@ impl<S: Spout> DriveSpout for AsSpout<S> {
         let resume = match self.partitions.iter().filter_map(|partition| partition.due).min() {
             None => spout::Resume::Never,
             Some(due) if due <= now => spout::Resume::Now,
-            Some(due) => spout::Resume::AfterMs((due - now).as_nanos().div_ceil(1_000_000).min(u32::MAX.into()) as u32),
+            Some(due) => spout::Resume::AfterUs((due - now).as_nanos().div_ceil(1000).try_into().unwrap_or(u64::MAX)),
         };
         Ok(spout::Polled { chunks, resume })
     }
 
     fn settle(&mut self, runtime: &Runtime, verdicts: &[spout::Verdict]) -> Result {
-        for spout::Verdict { partition, id, failure } in verdicts.iter().filter(|verdict| !verdict.id.is_empty()) {
-            match failure {
-                None => self.spout.ack(partition, id)?,
-                Some(reason) => self.spout.fail(partition, id, reason)?,
+        for spout::Verdict { partition, ids, failure } in verdicts {
+            for id in (0..ids.offsets.len() - 1).map(|row| ids.bytes(row)).filter(|id| !id.is_empty()) {
+                match failure {
+                    None => self.spout.ack(partition, id)?,
+                    Some(reason) => self.spout.fail(partition, id, reason)?,
+                }
             }
         }
         runtime.wiring.check_quiet("`ack` or `fail`")

@@ -3,15 +3,19 @@
 use std::{mem, time::Duration};
 
 use super::{Tuples, task::Opened};
-use crate::{Next, Result, kinds::Driver, wit::spout};
+use crate::{
+    Next, Result,
+    kinds::Driver,
+    wit::{spout, types},
+};
 
 /// An open spout, from [`TestTask::spout`](super::TestTask::spout).
 pub struct TestSpout {
     opened: Opened,
     positions: Vec<spout::Position>,
     rejects: Vec<(String, String, String)>,
-    /// The tuples with ids whose fate the spout has yet to hear.
-    unsettled: Vec<spout::Verdict>,
+    /// The partition and id of each tuple whose fate the spout has yet to hear.
+    unsettled: Vec<(String, Vec<u8>)>,
 }
 
 impl TestSpout {
@@ -29,7 +33,7 @@ impl TestSpout {
             for spout::Output { stream, tuples, targets, ids } in outputs {
                 self.opened.keep(stream, &tuples, &targets);
                 let ids = ids.iter().flat_map(|ids| (0..tuples.rows as usize).map(|row| ids.bytes(row).to_vec()));
-                self.unsettled.extend(ids.map(|id| spout::Verdict { partition: partition.clone(), id, failure: None }));
+                self.unsettled.extend(ids.map(|id| (partition.clone(), id)));
             }
             self.rejects.extend(rejects.into_iter().map(|reject| (reject.place, reject.content, reject.reason)));
             if let Some(at) = position {
@@ -39,7 +43,7 @@ impl TestSpout {
         }
         Ok(match polled.resume {
             spout::Resume::Now => Next::Now,
-            spout::Resume::AfterMs(millis) => Next::After(Duration::from_millis(millis.into())),
+            spout::Resume::AfterUs(micros) => Next::After(Duration::from_micros(micros)),
             spout::Resume::Never => Next::Never,
         })
     }
@@ -74,8 +78,10 @@ impl TestSpout {
 
     #[track_caller]
     fn settle(&mut self, id: &[u8], failure: Option<String>) -> Result {
-        let index = self.unsettled.iter().position(|verdict| verdict.id == id);
-        let verdict = spout::Verdict { failure, ..self.unsettled.remove(index.expect("an open tuple has that id")) };
+        let index = self.unsettled.iter().position(|(_, open)| open == id);
+        let (partition, data) = self.unsettled.remove(index.expect("an open tuple has that id"));
+        let ids = types::Column { validity: Vec::new(), offsets: vec![0, data.len() as u32], data };
+        let verdict = spout::Verdict { partition, ids, failure };
         self.opened.call(|driver, runtime| match driver {
             Driver::Spout(spout) => spout.settle(runtime, &[verdict]),
             _ => unreachable!("it was opened as a spout"),

@@ -60,7 +60,7 @@ fn partitions_are_dealt_out_and_each_resumes_and_waits_by_itself() {
     };
     assert_eq!(poll_at(0), r#"["0@1 1/0", "10@2 0/1"] Resume::Now"#);
     assert_eq!(poll_at(1), r#"["0@2 0/1"] Resume::Now"#);
-    assert_eq!(poll_at(3), r#"["0@3 1/0"] Resume::AfterMs(7)"#);
+    assert_eq!(poll_at(3), r#"["0@3 1/0"] Resume::AfterUs(7000)"#);
     assert_eq!(poll_at(10), r#"["10@3 1/0"] Resume::Never"#);
 }
 
@@ -69,7 +69,7 @@ fn only_tuples_with_ids_are_reported() {
     let ((Driver::Spout(mut spout), runtime), _) = open_first_of_two(&[]).unwrap() else { panic!() };
     let polled = spout.next(&runtime, 100).unwrap();
     assert_eq!(values::<&str>(polled.chunks[0].outputs[0].ids.as_ref().unwrap(), 3), ["", "1", ""]);
-    let failure = |id: &str| [spout::Verdict { partition: "0".into(), id: id.into(), failure: Some("lost".into()) }];
+    let failure = |id| [spout::Verdict { partition: "0".into(), ids: column(["", id]), failure: Some("lost".into()) }];
     assert_eq!(spout.settle(&runtime, &failure("")), Ok(()));
     assert_eq!(spout.settle(&runtime, &failure("1")), Err(Error::fatal("0 1 lost")));
 }

@@ -43,7 +43,7 @@ pub fn polled(reading: &Reading<'_>, polled: spout::Polled) -> Checked<Polled> {
     at_most("rows in one call", outputs.map(|output| output.tuples.rows as usize).sum(), MAX_POLLED_ROWS)?;
     let resume = match polled.resume {
         spout::Resume::Now => Resume::Now,
-        spout::Resume::AfterMs(milliseconds) => Resume::After(Duration::from_millis(milliseconds.into())),
+        spout::Resume::AfterUs(micros) => Resume::After(Duration::from_micros(micros)),
         spout::Resume::Never => Resume::Never,
     };
     let chunks = polled.chunks.into_iter().map(|read| chunk(reading, read)).collect::<Checked<_>>()?;

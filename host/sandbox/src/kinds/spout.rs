@@ -70,7 +70,7 @@ impl Source for Spout {
     }
 
     async fn settle(&mut self, verdicts: Vec<Verdict>) -> Result<(), Fault> {
-        let convert = |Verdict { partition, id, failure }| spout::Verdict { partition, id, failure };
+        let convert = |Verdict { partition, ids, failure }| spout::Verdict { partition, ids: ids.into(), failure };
         let verdicts = verdicts.into_iter().map(convert).collect();
         self.instance.try_call(self.functions.settle, (verdicts,)).await
     }
