@@ -107,6 +107,10 @@ impl Service {
         self.with_child(|child| child.try_wait().is_ok_and(|exit| exit.is_none())).unwrap_or(false)
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.folder.join("service.log")).unwrap_or_default()).into_owned()
     }

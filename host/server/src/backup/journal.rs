@@ -1,9 +1,9 @@
-//! What each unfinished restore has made so far, so that the start after a crash can take it away.
+//! What each unfinished restore has made so far, so that it can be taken away after a crash.
 
 use std::{
     collections::BTreeSet,
     fs,
-    io::{self, ErrorKind},
+    io::ErrorKind,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -11,34 +11,43 @@ use std::{
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::minutes::Minutes;
 use crate::{
-    ApiError, files,
+    ApiError,
+    cluster::Cluster,
+    files::{self, blocking},
     tenants::{Tenant, Tenants},
 };
 
 pub struct Journals {
     folder: PathBuf,
-    /// Those of the restores that are under way.
-    open: Mutex<BTreeSet<PathBuf>>,
+    cluster: Option<Cluster>,
+    /// The names of the restores that are under way at this server.
+    open: Mutex<BTreeSet<String>>,
 }
 
-/// Its methods block.
 pub(super) struct Journal {
     journals: Arc<Journals>,
-    path: PathBuf,
+    name: String,
+    place: Place,
     made: Mutex<Made>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Made {
-    tenants: Vec<String>,
+enum Place {
+    File(PathBuf),
+    Vault(Minutes),
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Made {
+    pub tenants: Vec<String>,
     /// Each with its tenant first.
-    topologies: Vec<(String, String)>,
+    pub topologies: Vec<(String, String)>,
 }
 
 impl Journals {
-    /// Undoes the restores that a crash cut short. No topology may have been read yet.
-    pub async fn open(data_folder: &Path, tenants: &Tenants) -> Result<Arc<Self>, ApiError> {
+    /// Undoes the restores that a crash of a single server cut short. No topology may have been read yet.
+    pub async fn open(data_folder: &Path, tenants: &Tenants, cluster: Option<Cluster>) -> Result<Arc<Self>, ApiError> {
         let folder = data_folder.join("restoring");
         files::create_folder(&folder)?;
         for entry in fs::read_dir(&folder)? {
@@ -49,48 +58,81 @@ impl Journals {
             fs::remove_file(path)?;
         }
         files::sync_folder(&folder)?;
-        Ok(Arc::new(Self { folder, open: Mutex::default() }))
+        Ok(Arc::new(Self { folder, cluster, open: Mutex::default() }))
     }
 
     /// With no tenant, it is for the whole server.
     pub(super) fn begin(self: &Arc<Self>, tenant: Option<&Tenant>) -> Result<Arc<Journal>, ApiError> {
-        let name = tenant.map_or("server.json".to_owned(), |tenant| format!("tenant-{}.json", tenant.name()));
-        let path = self.folder.join(name);
-        if !self.open.lock().insert(path.clone()) {
+        let name = tenant.map_or("server".to_owned(), |tenant| format!("tenant-{}", tenant.name()));
+        let place = match &self.cluster {
+            Some(cluster) => Place::Vault(Minutes::begin(cluster, &name)?),
+            None => Place::File(self.folder.join(format!("{name}.json"))),
+        };
+        if !self.open.lock().insert(name.clone()) {
             return Err(ApiError::conflict("another restore is under way; wait for it to end"));
         }
-        Ok(Arc::new(Journal { journals: self.clone(), path, made: Mutex::default() }))
+        Ok(Arc::new(Journal { journals: self.clone(), name, place, made: Mutex::default() }))
+    }
+
+    pub(super) fn is_open(&self, name: &str) -> bool {
+        self.open.lock().contains(name)
     }
 }
 
 impl Journal {
-    pub fn will_make_tenant(&self, name: &str) -> io::Result<()> {
-        self.write(|made| made.tenants.push(name.to_owned()))
+    pub async fn will_make_tenant(&self, name: &str) -> Result<(), ApiError> {
+        self.write(|made| made.tenants.push(name.to_owned())).await
     }
 
     /// The name must be free, and held so that nobody else can take it.
-    pub fn has_made_topology(&self, tenant: &str, name: &str) -> io::Result<()> {
-        self.write(|made| made.topologies.push((tenant.to_owned(), name.to_owned())))
+    pub async fn has_made_topology(&self, tenant: &str, name: &str) -> Result<(), ApiError> {
+        self.write(|made| made.topologies.push((tenant.to_owned(), name.to_owned()))).await
     }
 
     /// From here on a crash undoes nothing.
-    pub fn close(&self) -> io::Result<()> {
-        match fs::remove_file(&self.path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            removed => removed.and_then(|()| files::sync_folder(&self.journals.folder)),
+    pub async fn commit(&self) -> Result<(), ApiError> {
+        match &self.place {
+            Place::File(path) => self.remove(path.clone()).await,
+            Place::Vault(minutes) => minutes.commit().await,
         }
     }
 
-    fn write(&self, add: impl FnOnce(&mut Made)) -> io::Result<()> {
-        let made = &mut *self.made.lock();
-        add(made);
-        files::write_json(&self.path, made)
+    /// After the restore has been undone, wholly or not.
+    pub async fn close(&self, is_undone: bool) -> Result<(), ApiError> {
+        match &self.place {
+            // The names are free again, so a later start must not remove whatever has them then.
+            Place::File(path) => self.remove(path.clone()).await,
+            Place::Vault(minutes) if is_undone => minutes.remove().await.map(drop),
+            // The cluster sees to the rest.
+            Place::Vault(_) => Ok(()),
+        }
+    }
+
+    async fn write(&self, add: impl FnOnce(&mut Made)) -> Result<(), ApiError> {
+        add(&mut self.made.lock());
+        let made = self.made.lock().clone();
+        match &self.place {
+            Place::File(path) => {
+                let path = path.clone();
+                blocking(move || Ok(files::write_json(&path, &made)?)).await
+            }
+            Place::Vault(minutes) => minutes.write(made).await,
+        }
+    }
+
+    async fn remove(&self, path: PathBuf) -> Result<(), ApiError> {
+        let folder = self.journals.folder.clone();
+        blocking(move || match fs::remove_file(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => Ok(removed.and_then(|()| files::sync_folder(&folder))?),
+        })
+        .await
     }
 }
 
 impl Drop for Journal {
     fn drop(&mut self) {
-        self.journals.open.lock().remove(&self.path);
+        self.journals.open.lock().remove(&self.name);
     }
 }
 

@@ -119,7 +119,7 @@ impl Restore<'_> {
             Target::Tenant { .. } => self.caller.clone(),
             Target::Server => self.work.tenant(name, entry).await?,
         };
-        match wanted.iter().find(|topology| self.app.topologies.get(&tenant, topology).is_ok()) {
+        match self.app.topologies.names(&tenant).iter().find(|topology| wanted.contains(topology)) {
             Some(topology) => Err(ApiError::conflict(format!(
                 "the tenant `{}` already has a topology `{topology}`, and a restore overwrites nothing; \
                  remove it with `arashi kill {topology} --delete-state`, or restore only others",
@@ -138,9 +138,7 @@ impl Restore<'_> {
                     // Those after the one topology that is wanted cannot be its own.
                     let is_done = matches!(self.target, Target::Tenant { only: Some(_), .. }) && !self.work.is_empty();
                     if let Some(into) = into.clone().filter(|_| !is_done) {
-                        let (components, hash, archive) =
-                            (self.app.components.clone(), hash.clone(), self.archive.clone());
-                        blocking(move || components.adopt(&into, &hash, archive)).await?;
+                        self.adopt(&into, hash).await?;
                     }
                 }
                 Member::Topology { tenant, name } if tenant == owner => {
@@ -160,6 +158,14 @@ impl Restore<'_> {
                 _ => return Ok(member),
             }
         }
+    }
+
+    /// It must be the archive's current file.
+    async fn adopt(&self, tenant: &Arc<Tenant>, hash: &str) -> Result<(), ApiError> {
+        let (components, archive) = (self.app.components.clone(), self.archive.clone());
+        let (owner, owned_hash) = (tenant.clone(), hash.to_owned());
+        blocking(move || components.adopt(&owner, &owned_hash, archive)).await?;
+        self.app.components.share(tenant, hash).await
     }
 
     /// Its store must be the archive's current file.

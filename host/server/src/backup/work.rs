@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use arashi_model::Fault;
 use arashi_state::Stores;
 use futures_util::future::join_all;
-use tokio::time::timeout;
+use tokio::{runtime::Handle, time::timeout};
 
 use super::{format::TenantEntry, journal::Journal, reader::damaged, settings};
 use crate::{
@@ -59,7 +59,7 @@ impl Work {
         let (tenant, is_blank) = match self.app.tenants.get(name) {
             Ok(tenant) => {
                 let is_unset = tenant.quotas() == Quotas::default() && tenant.grants() == Grants::default();
-                let is_blank = name == DEFAULT_TENANT && is_unset && self.app.topologies.all(&tenant).is_empty();
+                let is_blank = name == DEFAULT_TENANT && is_unset && self.app.topologies.names(&tenant).is_empty();
                 (tenant, is_blank)
             }
             Err(_) => (self.make_tenant(name.to_owned()).await?, true),
@@ -83,17 +83,18 @@ impl Work {
         let (journal, owner) = (self.journal.clone(), tenant.name().to_owned());
         let fill = move |stores: &Stores, name: &str| {
             fill(stores, name)?;
-            let noted = journal.has_made_topology(&owner, name).inspect_err(|_| drop(stores.remove(name)));
-            noted.map_err(|error| Fault::fatal(format!("the server cannot use its data folder: {error}")))
+            let noted = Handle::current().block_on(journal.has_made_topology(&owner, name));
+            noted.inspect_err(|_| drop(stores.remove(name))).map_err(|error| Fault::fatal(error.to_string()))
         };
         let (name, plugins) = (saved.name().to_owned(), saved.plugins());
         let (secrets, saved) = blocking(move || Ok((saved.source().map(secrets).unwrap_or_default(), saved))).await?;
         let placed = self.app.topologies.restore(tenant, saved, fill).await?;
         self.topologies.push((placed, Arrival { tenant: tenant.clone(), name, secrets }));
-        match plugins.iter().find(|hash| self.app.components.find(tenant, hash).is_none()) {
-            Some(hash) => Err(damaged(format!("it lacks the component {hash}"))),
-            None => Ok(()),
+        for hash in plugins {
+            let lacking = || damaged(format!("it lacks the component {hash}"));
+            self.app.components.find(tenant, &hash).await?.ok_or_else(lacking)?;
         }
+        Ok(())
     }
 
     pub async fn commit(&mut self) -> Result<(), ApiError> {
@@ -102,8 +103,7 @@ impl Work {
         for (tenant, entry) in std::mem::take(&mut self.settings) {
             self.notes.extend(settings::apply(&self.app, &tenant, entry).await?);
         }
-        let journal = self.journal.clone();
-        blocking(move || Ok(journal.close()?)).await
+        self.journal.commit().await
     }
 
     pub async fn start(mut self, backed_up_at: String) -> Restored {
@@ -137,9 +137,7 @@ impl Work {
         for tenant in &self.new_tenants {
             failure = self.app.delete_tenant(tenant).await.err().or(failure);
         }
-        // The names are free again, so a later start must not remove whatever has them then.
-        let journal = self.journal;
-        failure = blocking(move || Ok(journal.close()?)).await.err().or(failure);
+        failure = self.journal.close(failure.is_none()).await.err().or(failure);
         reworded(error, |message| match failure {
             None => format!("{message}; nothing was restored"),
             Some(failure) => format!("{message}; undoing the restore failed too: {failure}"),
@@ -147,8 +145,7 @@ impl Work {
     }
 
     async fn make_tenant(&mut self, name: String) -> Result<Arc<Tenant>, ApiError> {
-        let journal = self.journal.clone();
-        let name = blocking(move || Ok(journal.will_make_tenant(&name).map(|()| name)?)).await?;
+        self.journal.will_make_tenant(&name).await?;
         let unlimited = NewTenant { name, quotas: settings::exactly(Quotas::default()), grants: Grants::default() };
         let tenant = self.app.tenants.create(unlimited).await?;
         self.new_tenants.push(tenant.clone());
@@ -159,7 +156,7 @@ impl Work {
 impl Arrival {
     /// None if someone has deleted it already.
     fn report(self, app: &App) -> Option<RestoredTopology> {
-        let summary = app.topologies.get(&self.tenant, &self.name).ok()?.status().summary;
+        let summary = app.topologies.summaries(&self.tenant).into_iter().find(|summary| summary.name == self.name)?;
         let set = self.tenant.list_secrets();
         Some(RestoredTopology {
             tenant: self.tenant.name().to_owned(),

@@ -5,8 +5,10 @@
 
 mod child;
 mod compiler;
+mod depot;
 mod plan;
 mod shelf;
+mod stock;
 mod turns;
 mod upload;
 
@@ -19,20 +21,24 @@ use std::{
 
 use arashi_outbound::Connections;
 use arashi_sandbox::Sandbox;
+use arashi_state::StorageBudget;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 pub use self::{child::compile_as_child, compiler::CompileLimits, plan::Unplanned};
 use self::{
     compiler::Compiler,
+    depot::Depot,
     shelf::Shelf,
     turns::{Line, Turns},
 };
-use crate::{api::Component, tenants::Tenant};
+use crate::{cluster::Mirror, tenants::Tenant};
 
 /// Two, so that one tenant never has them all.
 const COMPILERS: usize = 2;
 const PLANNERS: usize = 4;
+/// To or from a cluster's vault. Each has a whole component in memory.
+const TRANSFERS: usize = 2;
 const UPLOADS_PER_TENANT: usize = 8;
 
 pub struct Components {
@@ -42,21 +48,26 @@ pub struct Components {
     compiler: Compiler,
     compiling: Turns,
     planning: Turns,
+    transfers: Turns,
+    mirror: Option<Mirror>,
     holdings: Mutex<HashMap<String, Arc<Holding>>>,
 }
 
 /// One tenant's part.
 struct Holding {
+    storage: Arc<StorageBudget>,
     shelf: Shelf,
+    depot: Option<Depot>,
     uploads: Semaphore,
     compiling: Line,
     planning: Line,
+    transfers: Line,
     open_files: Arc<Semaphore>,
     connections: Connections,
 }
 
 impl Components {
-    pub fn open(data_folder: &Path, limits: CompileLimits) -> anyhow::Result<Arc<Self>> {
+    pub fn open(data_folder: &Path, limits: CompileLimits, mirror: Option<Mirror>) -> anyhow::Result<Arc<Self>> {
         let data_folder = data_folder.canonicalize()?;
         let code_folder = data_folder.join("compiled");
         Ok(Arc::new(Self {
@@ -64,6 +75,8 @@ impl Components {
             compiler: Compiler::new(code_folder, limits)?,
             compiling: Turns::new(COMPILERS),
             planning: Turns::new(PLANNERS),
+            transfers: Turns::new(TRANSFERS),
+            mirror,
             holdings: Mutex::default(),
             data_folder,
         }))
@@ -78,37 +91,33 @@ impl Components {
         self.holdings.lock().remove(tenant.name());
     }
 
-    pub fn list(&self, tenant: &Tenant) -> Vec<Component> {
-        self.holding(tenant).shelf.list()
-    }
-
-    /// Whoever asks is about to use it, so it is kept for a while.
-    pub fn find(&self, tenant: &Tenant, hash: &str) -> Option<Component> {
-        self.holding(tenant).shelf.find(hash)
-    }
-
-    /// As [`Components::find`], for its file.
-    pub fn path(&self, tenant: &Tenant, hash: &str) -> Option<PathBuf> {
-        let shelf = &self.holding(tenant).shelf;
-        shelf.find(hash).map(|_| shelf.path(hash))
-    }
-
-    /// Removes the components that are not in use, and that nobody has lately asked for. Blocks.
+    /// Removes from this server the components that are not in use, and that nobody has lately asked for. Their
+    /// machine code goes too, unless another tenant has the same component. Blocks.
     pub fn collect(&self, tenant: &Tenant, in_use: &BTreeSet<String>) {
-        self.holding(tenant).shelf.collect(in_use);
+        for hash in self.holding(tenant).shelf.collect(in_use) {
+            let holdings: Vec<_> = self.holdings.lock().values().cloned().collect();
+            if !holdings.iter().any(|holding| holding.shelf.has(&hash)) {
+                self.sandbox.discard_precompiled(&hash);
+            }
+        }
     }
 
     fn holding(&self, tenant: &Tenant) -> Arc<Holding> {
         let mut holdings = self.holdings.lock();
         // A request that outlasts its tenant must not pass for a later tenant of the same name.
-        if let Some(holding) = holdings.get(tenant.name()).filter(|it| it.shelf.is_charged_to(&tenant.storage)) {
+        if let Some(holding) = holdings.get(tenant.name()).filter(|it| Arc::ptr_eq(&it.storage, &tenant.storage)) {
             return holding.clone();
         }
+        let depot = self.mirror.clone().map(|mirror| Depot::new(mirror, &tenant.vault_path(), tenant.storage.clone()));
+        let shelf_budget = if depot.is_some() { Arc::default() } else { tenant.storage.clone() };
         let holding = Arc::new(Holding {
-            shelf: Shelf::new(tenant.folder().join("components"), tenant.storage.clone()),
+            storage: tenant.storage.clone(),
+            shelf: Shelf::new(tenant.folder().join("components"), shelf_budget),
+            depot,
             uploads: Semaphore::new(UPLOADS_PER_TENANT),
             compiling: Line::default(),
             planning: Line::default(),
+            transfers: Line::default(),
             open_files: Arc::new(Semaphore::new(arashi_connectors::MAX_OPEN_FILES)),
             connections: Connections::default(),
         });

@@ -82,7 +82,11 @@ impl Components {
     ) -> Result<Plugin, Unusable> {
         let missing =
             || format!("the server has no component {}; deploy the plugin again", shorten(hash.to_owned(), 64));
-        let path = self.path(tenant, hash).ok_or_else(|| Unusable::Refused(missing()))?;
+        let path = async || {
+            let path = self.path(tenant, hash).await;
+            path.map_err(|error| Fault::unavailable(format!("the plugin `{name}` cannot be fetched: {error}")))
+        };
+        let file = path().await?.ok_or_else(|| Unusable::Refused(missing()))?;
         let load = || {
             let (sandbox, shared) = (self.sandbox.clone(), allowance.clone());
             let (name, hash) = (name.to_owned(), hash.to_owned());
@@ -92,10 +96,12 @@ impl Components {
         if let Err(LoadError::NotCompiled) = loaded {
             let (holding, owned_hash) = (self.holding(tenant), hash.to_owned());
             let is_whole = self.in_turn(tenant, allowance, move || holding.shelf.verify(&owned_hash)).await?;
-            if !is_whole.map_err(|error| Fault::unavailable(format!("the server cannot read a component: {error}")))? {
+            let unread = |error| Fault::unavailable(format!("the server cannot read a component: {error}"));
+            // A node of a cluster can fetch it again.
+            if !is_whole.map_err(unread)? && path().await?.is_none() {
                 return Err(Unusable::Refused(format!("its file was damaged, so {}", missing())));
             }
-            self.compile(tenant, hash, &path).await?;
+            self.compile(tenant, hash, &file).await?;
             loaded = load().await?;
         }
         loaded.map_err(|error| match error {

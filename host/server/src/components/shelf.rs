@@ -21,7 +21,7 @@ use crate::{ApiError, api::Component, files};
 const SUFFIX: &str = ".wasm";
 const MAX_COMPONENTS: usize = 4096;
 /// Time for a client to upload the rest of its plugins and deploy.
-const KEPT_UNUSED: Duration = Duration::from_secs(600);
+pub const KEPT_UNUSED: Duration = Duration::from_secs(600);
 
 pub struct Shelf {
     folder: PathBuf,
@@ -46,10 +46,6 @@ pub struct Draft {
 impl Shelf {
     pub fn new(folder: PathBuf, budget: Arc<StorageBudget>) -> Self {
         Self { folder, budget, items: Mutex::default() }
-    }
-
-    pub fn is_charged_to(&self, budget: &Arc<StorageBudget>) -> bool {
-        Arc::ptr_eq(&self.budget, budget)
     }
 
     /// Reads the folder, and removes the drafts that a crash left there. Blocks.
@@ -88,9 +84,13 @@ impl Shelf {
         Some(Component { hash: hash.to_owned(), bytes: item.charge.bytes() })
     }
 
-    /// Blocks.
-    pub fn collect(&self, in_use: &BTreeSet<String>) {
-        self.remove_where(|hash, item| !in_use.contains(hash) && item.wanted_at.elapsed() >= KEPT_UNUSED);
+    pub fn has(&self, hash: &str) -> bool {
+        self.items.lock().contains_key(hash)
+    }
+
+    /// Gives the hashes of those that it removed. Blocks.
+    pub fn collect(&self, in_use: &BTreeSet<String>) -> Vec<String> {
+        self.remove_where(|hash, item| !in_use.contains(hash) && item.wanted_at.elapsed() >= KEPT_UNUSED)
     }
 
     /// Whether the file still has its hash. One that does not is removed, so that it is uploaded again. Blocks.
@@ -103,14 +103,15 @@ impl Shelf {
         Ok(is_whole)
     }
 
-    fn remove_where(&self, is_unwanted: impl Fn(&str, &Item) -> bool) {
+    fn remove_where(&self, is_unwanted: impl Fn(&str, &Item) -> bool) -> Vec<String> {
         let remove =
             |hash: &str| fs::remove_file(self.path(hash)).err().is_none_or(|it| it.kind() == ErrorKind::NotFound);
-        self.items.lock().retain(|hash, item| !(is_unwanted(hash, item) && remove(hash)));
+        let mut items = self.items.lock();
+        items.extract_if(.., |hash, item| is_unwanted(hash, item) && remove(hash)).map(|(hash, _)| hash).collect()
     }
 
-    /// `expected_bytes` lets what cannot fit be refused before it is sent. Blocks.
-    pub fn begin(&self, hash: &str, expected_bytes: u64) -> Result<Draft, ApiError> {
+    /// The draft is charged to `budget`. `expected_bytes` lets what cannot fit be refused before it is sent. Blocks.
+    pub fn begin(&self, hash: &str, expected_bytes: u64, budget: &Arc<StorageBudget>) -> Result<Draft, ApiError> {
         if !is_hash(hash) {
             return Err(ApiError::bad_request(format!(
                 "`{}` is not a component's hash; give its SHA-256 as 64 lowercase hexadecimal digits",
@@ -121,16 +122,26 @@ impl Shelf {
             let advice = "those that no revision uses are removed after 10 minutes";
             return Err(ApiError::conflict(format!("a tenant can have {MAX_COMPONENTS} components; {advice}")));
         }
-        let mut charge = StorageCharge::new(self.budget.clone());
+        let mut charge = StorageCharge::new(budget.clone());
         reserve(&mut charge, expected_bytes)?;
         files::create_folder(&self.folder)?;
         Ok(Draft { hash: hash.to_owned(), file: NamedTempFile::new_in(&self.folder)?, hasher: Sha256::new(), charge })
     }
 
+    /// For one that the tenant has already, elsewhere. Blocks.
+    pub fn cache(&self, hash: &str, content: &[u8]) -> Result<(), ApiError> {
+        let mut draft = self.begin(hash, 0, &self.budget)?;
+        draft.append(content)?;
+        draft.check_hash()?;
+        Ok(self.keep(draft).map(drop)?)
+    }
+
     /// `draft` has been checked. Blocks.
-    pub fn keep(&self, Draft { hash, file, mut charge, .. }: Draft) -> io::Result<Component> {
+    pub fn keep(&self, Draft { hash, file, charge: reserved, .. }: Draft) -> io::Result<Component> {
         file.as_file().sync_all()?;
         let bytes = file.as_file().metadata()?.len();
+        let mut charge = StorageCharge::new(self.budget.clone());
+        drop(reserved);
         charge.set(bytes);
         {
             let mut items = self.items.lock();
@@ -184,13 +195,13 @@ mod tests {
         let (folder, budget) = (tempfile::tempdir().unwrap(), Arc::<StorageBudget>::default());
         let shelf = Shelf::new(folder.path().to_owned(), budget.clone());
         let hashes = ["used", "asked for", "forgotten"].map(|content| {
-            let mut draft = shelf.begin(&arashi_sandbox::hash(content.as_bytes()), 0).unwrap();
+            let mut draft = shelf.begin(&arashi_sandbox::hash(content.as_bytes()), 0, &budget).unwrap();
             draft.append(content.as_bytes()).unwrap();
             shelf.keep(draft).unwrap().hash
         });
         shelf.items.lock().values_mut().for_each(|item| item.wanted_at -= KEPT_UNUSED);
         shelf.find(&hashes[1]).unwrap();
-        shelf.collect(&BTreeSet::from([hashes[0].clone()]));
+        assert_eq!(shelf.collect(&BTreeSet::from([hashes[0].clone()])), hashes[2..]);
         assert_eq!(hashes.map(|hash| shelf.path(&hash).exists()), [true, true, false]);
         assert_eq!(budget.used(), 13);
     }

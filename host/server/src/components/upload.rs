@@ -24,7 +24,7 @@ impl Components {
         let _uploading = holding.uploads.try_acquire().map_err(busy)?;
 
         let (held, owned_hash) = (Arc::clone(&holding), hash.to_owned());
-        let mut draft = blocking(move || held.shelf.begin(&owned_hash, expected_bytes)).await?;
+        let mut draft = blocking(move || held.shelf.begin(&owned_hash, expected_bytes, &held.storage)).await?;
         let mut body = pin!(body);
         while let Some(bytes) = body.next().await.transpose()? {
             draft = blocking(move || draft.append(&bytes).map(|()| draft)).await?;
@@ -35,16 +35,17 @@ impl Components {
             Unusable::Unavailable(fault) => fault.into(),
         })?;
         let held = Arc::clone(&holding);
-        blocking(move || Ok(held.shelf.keep(draft)?)).await
+        let component = blocking(move || Ok(held.shelf.keep(draft)?)).await?;
+        self.share(tenant, hash).await.map(|()| component)
     }
 
-    /// Keeps it if it has this hash. It is compiled when a topology first needs it. Blocks.
+    /// Shelves it if it has this hash. It is compiled when a topology first needs it. Blocks.
     pub fn adopt(&self, tenant: &Tenant, hash: &str, mut content: impl Read) -> Result<(), ApiError> {
         let shelf = &self.holding(tenant).shelf;
         if shelf.find(hash).is_some() && shelf.verify(hash)? {
             return Ok(());
         }
-        let (mut draft, mut block) = (shelf.begin(hash, 0)?, vec![0; BLOCK_BYTES]);
+        let (mut draft, mut block) = (shelf.begin(hash, 0, &tenant.storage)?, vec![0; BLOCK_BYTES]);
         let cut_short = |error| ApiError::bad_request(format!("the component {hash} cannot be read: {error}"));
         while let length @ 1.. = content.read(&mut block).map_err(cut_short)? {
             draft.append(&block[..length])?;

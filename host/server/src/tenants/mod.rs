@@ -1,53 +1,59 @@
 //! The parties that share a server, and the tokens that tell them apart.
 
+mod folders;
+mod meter;
 mod saved;
 mod secrets;
 mod settings;
+mod shared;
 mod tenant;
 mod tokens;
 mod traffic;
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    io::{self, ErrorKind},
-    path::PathBuf,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, future::pending, sync::Arc};
 
-use anyhow::Context;
 use arashi_model::shorten;
 use arashi_state::DataDir;
+use axum::http::StatusCode;
 use parking_lot::RwLock;
-use tokio::{sync::Mutex, time::timeout};
+use tokio::sync::{Mutex, watch};
 
+use self::{
+    folders::Folders,
+    settings::{NEW_TENANT_QUOTAS, Settings},
+};
 pub use self::{
     secrets::redact,
+    shared::{QuotaSharing, Shared, TENANTS},
     tenant::{Presence, Tenant},
     tokens::{Credential, looks_like_token},
 };
-use self::{
-    settings::{NEW_TENANT_QUOTAS, Settings},
-    tenant::SETTINGS_FILE,
-};
 use crate::{
     ApiError,
-    api::{DEFAULT_TENANT, Grants, NewTenant, Quotas, TenantChange},
-    files::{self, blocking},
+    api::{DEFAULT_TENANT, Grants, NewTenant, TenantChange},
+    cluster::Cluster,
+    files::blocking,
 };
 
 const MAX_NAME_BYTES: usize = 64;
-/// How long a deletion waits for the tenant's own changes to end.
-const DELETION_PATIENCE: Duration = Duration::from_secs(15);
 
 pub struct Tenants {
     data_dir: DataDir,
-    by_name: RwLock<BTreeMap<String, Arc<Tenant>>>,
+    roll: Roll,
+    register: Register,
     default: Arc<Tenant>,
-    admin_token_hash: String,
+    admin_token_hash: watch::Receiver<String>,
     /// Held to create, change or delete one.
     changing: Mutex<()>,
+}
+
+/// By name.
+type Roll = Arc<RwLock<BTreeMap<String, Arc<Tenant>>>>;
+
+/// What keeps the roll.
+enum Register {
+    Folders(Folders),
+    Shared(Arc<Shared>),
 }
 
 /// For a name that is part of routes and may be a file's.
@@ -64,44 +70,60 @@ pub fn check_name(what: &str, name: &str) -> Result<(), ApiError> {
 }
 
 impl Tenants {
-    pub fn open(data_dir: &DataDir) -> anyhow::Result<Self> {
-        let default_folder = data_dir.tenant_folder(DEFAULT_TENANT);
-        if !default_folder.join(SETTINGS_FILE).exists() {
-            Tenant::set_up(&default_folder, &Settings::new(Quotas::default()))?;
-        }
-        clear_transit(data_dir)?;
-        let mut by_name = BTreeMap::new();
-        for entry in fs::read_dir(default_folder.with_file_name(""))? {
-            let name = entry?.file_name().to_string_lossy().into_owned();
-            if check_tenant_name(&name).is_ok() {
-                let tenant = Tenant::open(data_dir, &name).with_context(|| format!("cannot load tenant `{name}`"))?;
-                by_name.insert(name, tenant);
+    pub async fn open(data_dir: &DataDir, cluster: Option<&Cluster>) -> anyhow::Result<Self> {
+        let roll = Roll::default();
+        let (register, admin_token_hash) = match cluster {
+            None => {
+                let folders = Folders::open(data_dir, roll.clone())?;
+                (Register::Folders(folders), watch::channel(tokens::open_admin_token(data_dir.path())?).1)
             }
+            Some(cluster) => {
+                let admin_token_hash = shared::open_identity(data_dir.path(), &cluster.mirror).await?;
+                (Register::Shared(Shared::open(data_dir, roll.clone(), cluster).await?), admin_token_hash)
+            }
+        };
+        let default = roll.read().get(DEFAULT_TENANT).cloned().ok_or_else(|| unknown(DEFAULT_TENANT))?;
+        Ok(Self { data_dir: data_dir.clone(), roll, register, default, admin_token_hash, changing: Mutex::default() })
+    }
+
+    /// In a cluster.
+    pub fn shared(&self) -> Option<&Arc<Shared>> {
+        match &self.register {
+            Register::Folders(_) => None,
+            Register::Shared(shared) => Some(shared),
         }
-        Ok(Self {
-            data_dir: data_dir.clone(),
-            default: by_name[DEFAULT_TENANT].clone(),
-            by_name: RwLock::new(by_name),
-            admin_token_hash: tokens::open_admin_token(data_dir.path())?,
-            changing: Mutex::default(),
-        })
+    }
+
+    /// Refuses if another node may have made a change, such as a revocation, that this one lacks.
+    pub async fn expect_current(&self) -> Result<(), ApiError> {
+        match self.shared() {
+            Some(shared) => shared.mirror.expect_current().await,
+            None => Ok(()),
+        }
+    }
+
+    /// Returns once that has been so for a long time.
+    pub async fn out_of_touch(&self) {
+        match self.shared() {
+            Some(shared) => shared.mirror.out_of_touch().await,
+            None => pending().await,
+        }
     }
 
     pub fn all(&self) -> Vec<Arc<Tenant>> {
-        self.by_name.read().values().cloned().collect()
+        self.roll.read().values().cloned().collect()
     }
 
     pub fn get(&self, name: &str) -> Result<Arc<Tenant>, ApiError> {
-        let unknown = || format!("there is no tenant `{}`", shorten(name.to_owned(), MAX_NAME_BYTES));
-        self.by_name.read().get(name).cloned().ok_or_else(|| ApiError::not_found(unknown()))
+        self.roll.read().get(name).cloned().ok_or_else(|| unknown(name))
     }
 
     pub fn authenticate(&self, token: &str) -> Option<Credential> {
         let hash = tokens::hash(token);
-        if hash == self.admin_token_hash {
-            return Some(Credential::server_admin(self.default.clone(), hash));
+        if hash == *self.admin_token_hash.borrow() {
+            return Some(Credential::server_admin(self.default.clone(), hash, self.admin_token_hash.clone()));
         }
-        let tenant = self.by_name.read().get(tokens::tenant_of(token)?)?.clone();
+        let tenant = self.roll.read().get(tokens::tenant_of(token)?)?.clone();
         tenant.credential(hash)
     }
 
@@ -112,18 +134,12 @@ impl Tenants {
 
         let _changing = self.changing.lock().await;
         if self.get(&name).is_ok() {
-            return Err(ApiError::conflict(format!("there is a tenant `{name}` already")));
+            return Err(taken(&name));
         }
-        let data_dir = self.data_dir.clone();
-        let tenant = blocking(move || {
-            let transit = clear_transit(&data_dir)?;
-            Tenant::set_up(&transit, &settings)?;
-            files::rename(&transit, &data_dir.tenant_folder(&name))?;
-            Ok(Tenant::open(&data_dir, &name)?)
-        });
-        let tenant = tenant.await?;
-        self.by_name.write().insert(tenant.name().to_owned(), tenant.clone());
-        Ok(tenant)
+        match &self.register {
+            Register::Folders(folders) => folders.create(name, settings).await,
+            Register::Shared(shared) => shared.create(name, settings).await,
+        }
     }
 
     /// Says whether the tenant may now reach less than before.
@@ -144,25 +160,22 @@ impl Tenants {
             return Err(ApiError::conflict(format!("the tenant `{DEFAULT_TENANT}` cannot be deleted")));
         }
         let _changing = self.changing.lock().await;
-        let busy = |_| ApiError::conflict("the tenant is in the middle of a change; revoke its tokens and try again");
-        let mut is_deleted = timeout(DELETION_PATIENCE, tenant.is_deleted.write()).await.map_err(busy)?;
-        if *is_deleted {
-            return Ok(());
+        let _hold = tenant.hold().await?;
+        match &self.register {
+            _ if tenant.is_gone() => Ok(()),
+            Register::Folders(folders) => folders.delete(tenant, release).await,
+            Register::Shared(shared) => shared.delete(tenant, release).await,
         }
-        release.await?;
-        let (data_dir, folder) = (self.data_dir.clone(), tenant.folder());
-        blocking(move || Ok(files::rename(&folder, &clear_transit(&data_dir)?)?)).await?;
-        *is_deleted = true;
-        self.by_name.write().remove(tenant.name());
-        tenant.tokens.clear();
-        let data_dir = self.data_dir.clone();
-        blocking(move || Ok(clear_transit(&data_dir).map(drop)?)).await
     }
 
     pub async fn save_usage(&self) {
         for tenant in self.all() {
             if let Err(error) = tenant.save_usage().await {
                 tracing::warn!(tenant = tenant.name(), "cannot save usage: {error}");
+                // Each of the others would wait as long.
+                if error.status() == StatusCode::SERVICE_UNAVAILABLE {
+                    break;
+                }
             }
         }
     }
@@ -182,11 +195,10 @@ fn check_tenant_name(name: &str) -> Result<(), ApiError> {
     Ok(())
 }
 
-/// A tenant's folder is made and removed under this other name, so that a crash leaves it whole or not at all.
-fn clear_transit(data_dir: &DataDir) -> io::Result<PathBuf> {
-    let path = data_dir.tenant_folder(DEFAULT_TENANT).with_file_name(".transit");
-    match fs::remove_dir_all(&path) {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
-        _ => Ok(path),
-    }
+fn unknown(name: &str) -> ApiError {
+    ApiError::not_found(format!("there is no tenant `{}`", shorten(name.to_owned(), MAX_NAME_BYTES)))
+}
+
+fn taken(name: &str) -> ApiError {
+    ApiError::conflict(format!("there is a tenant `{name}` already"))
 }

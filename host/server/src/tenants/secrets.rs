@@ -41,7 +41,7 @@ impl Tenant {
             return Err(ApiError::too_large(format!("a secret can have {} KiB", MAX_SECRET_BYTES >> 10)));
         }
         let set = |secrets: &mut Secrets| {
-            match secrets.insert(name.to_owned(), StoredSecret { value, updated: timestamp::now() }) {
+            match secrets.insert(name.to_owned(), StoredSecret { value: value.clone(), updated: timestamp::now() }) {
                 Some(old) => self.retire(old.value),
                 None if secrets.len() <= MAX_SECRETS => {}
                 None => return Err(ApiError::conflict(format!("a tenant can have {MAX_SECRETS} secrets; remove one"))),
@@ -62,6 +62,12 @@ impl Tenant {
     pub fn redact(&self, text: &str) -> String {
         let (secrets, retired) = (self.secrets.get(), self.retired.read());
         redact(text, secrets.values().map(|secret| &secret.value).chain(retired.iter()))
+    }
+
+    /// For a change that was made at another node.
+    pub(super) fn retire_replaced(&self, old: &Secrets, new: &Secrets) {
+        let replaced = old.iter().filter(|(name, old)| new.get(*name).is_none_or(|new| new.value != old.value));
+        replaced.for_each(|(_, old)| self.retire(old.value.clone()));
     }
 
     fn retire(&self, value: String) {

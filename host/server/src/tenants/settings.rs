@@ -26,23 +26,35 @@ const MAX_CPU_CORES: f64 = 4096.0;
 /// Of folders, and of hosts.
 const MAX_GRANTS: usize = 256;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Settings {
     pub created: String,
     pub quotas: Quotas,
     pub grants: Grants,
+    /// Only a cluster's tenants have one.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub id: u64,
+    /// How often a grant has been taken away, so that a node that sees only the latest settings misses none.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub narrowings: u64,
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }
 
 impl Settings {
     pub fn new(quotas: Quotas) -> Self {
-        Self { created: timestamp::now(), quotas, grants: Grants::default() }
+        Self { created: timestamp::now(), quotas, ..Self::default() }
     }
 
     /// The change must have been through [`resolve`]. Says whether the tenant may now reach less than before.
     pub fn apply(&mut self, change: TenantChange) -> Result<bool, ApiError> {
         self.set_quotas(change.quotas)?;
         let has_revoked = self.revoke(&change.revoke)?;
-        Ok(self.grant(change.grant)? || has_revoked)
+        let has_narrowed = self.grant(change.grant)? || has_revoked;
+        self.narrowings += u64::from(has_narrowed);
+        Ok(has_narrowed)
     }
 
     fn set_quotas(&mut self, changes: QuotaChanges) -> Result<(), ApiError> {

@@ -1,24 +1,31 @@
 //! One tenant: what it may use, and what it has used.
 
 use std::{
-    fs::{self, Permissions},
-    io,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-    sync::{Arc, atomic::Ordering::Relaxed},
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{
+            AtomicBool, AtomicU64,
+            Ordering::{Relaxed, SeqCst},
+        },
+    },
+    time::Duration,
 };
 
-use anyhow::Context;
 use arashi_engine::CpuAccount;
 use arashi_model::MemoryBudget;
 use arashi_state::{DataDir, StorageBudget, Stores};
-use serde::{Deserialize, Serialize};
-use tokio::sync::{OwnedRwLockReadGuard, RwLock};
+use tokio::{
+    sync::{Mutex, OwnedRwLockReadGuard, RwLock, RwLockWriteGuard},
+    time::timeout,
+};
 
 use super::{
-    saved::Saved,
+    meter::{Meter, Totals},
+    saved::{Keeper, Saved},
     secrets::{Retired, Secrets},
     settings::Settings,
+    shared,
     tokens::Tokens,
     traffic::Traffic,
 };
@@ -26,13 +33,14 @@ use crate::{
     ApiError,
     api::{Grants, Quotas, TenantChange, TenantInfo, Usage},
     audit::AuditLog,
-    files,
 };
 
-pub(super) const SETTINGS_FILE: &str = "tenant.json";
+/// How long a deletion waits for the tenant's own changes to end.
+const DELETION_PATIENCE: Duration = Duration::from_secs(15);
 
 pub struct Tenant {
     name: String,
+    id: u64,
     folder: PathBuf,
     pub memory: Arc<MemoryBudget>,
     pub cpu: Arc<CpuAccount>,
@@ -44,66 +52,62 @@ pub struct Tenant {
     pub(super) tokens: Saved<Tokens>,
     pub(super) secrets: Saved<Secrets>,
     pub(super) retired: parking_lot::RwLock<Retired>,
-    /// As of the server's start.
-    earlier_totals: Totals,
-    saved_totals: Saved<Totals>,
-    /// Changes hold it for reading, so that none is under way when the tenant's folder goes.
-    pub(super) is_deleted: Arc<RwLock<bool>>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-struct Totals {
-    cpu_seconds: f64,
-    requests: u64,
-    requests_refused: u64,
+    pub(super) meter: Meter,
+    /// The settings' count of narrowings, as of the last restart of its topologies here.
+    honoured: AtomicU64,
+    honouring: Mutex<()>,
+    /// Changes hold it for reading, so that none is under way when the tenant goes.
+    changes: Arc<RwLock<()>>,
+    is_gone: AtomicBool,
 }
 
 /// While it is held, the tenant is not deleted.
-pub type Presence = OwnedRwLockReadGuard<bool>;
+pub type Presence = OwnedRwLockReadGuard<()>;
 
 impl Tenant {
-    pub(super) fn open(data_dir: &DataDir, name: &str) -> anyhow::Result<Arc<Self>> {
-        let folder = data_dir.tenant_folder(name);
-        let path = folder.join(SETTINGS_FILE);
-        let settings = files::read_json(&path)?;
-        let settings = settings.with_context(|| format!("{} is missing; put it back from a copy", path.display()))?;
-        let saved_totals = Saved::<Totals>::open_or_default(folder.join("usage.json"))?;
+    pub(super) fn open(data_dir: &DataDir, name: &str, keeper: Keeper) -> anyhow::Result<Arc<Self>> {
+        let settings = keeper.settings::<Settings>()?;
         let (memory, storage) = (Arc::<MemoryBudget>::default(), Arc::<StorageBudget>::default());
         let tenant = Self {
             name: name.to_owned(),
+            id: keeper.id(),
+            folder: data_dir.tenant_folder(name),
             stores: data_dir.stores(name, memory.clone(), storage.clone())?,
             memory,
             cpu: Arc::default(),
             storage,
             traffic: Traffic::new(),
-            audit: AuditLog::new(folder.clone()),
-            settings: Saved::new(path, settings),
-            tokens: Saved::open_or_default(folder.join("tokens.json"))?,
-            secrets: Saved::open_or_default(folder.join("secrets.json"))?,
+            audit: keeper.audit_log(),
+            honoured: settings.get().narrowings.into(),
+            honouring: Mutex::default(),
+            settings,
+            tokens: keeper.open("tokens")?,
+            secrets: keeper.open("secrets")?,
             retired: Default::default(),
-            earlier_totals: *saved_totals.get(),
-            saved_totals,
-            is_deleted: Arc::default(),
-            folder,
+            meter: Meter::new(keeper.open("usage")?)?,
+            changes: Arc::default(),
+            is_gone: false.into(),
         };
         tenant.set_limits();
         Ok(Arc::new(tenant))
-    }
-
-    /// Makes `folder` a tenant's, ready to be opened.
-    pub(super) fn set_up(folder: &Path, settings: &Settings) -> io::Result<()> {
-        files::create_folder(folder)?;
-        // The default tenant's exists already, and its stores' files are not private by themselves.
-        fs::set_permissions(folder, Permissions::from_mode(files::PRIVATE_FOLDER))?;
-        files::write_json(&folder.join(SETTINGS_FILE), settings)
     }
 
     pub fn name(&self) -> &str {
         &self.name
     }
 
+    /// In a cluster it is the same on every node, and tells this tenant from any other that has had its name.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
     pub fn folder(&self) -> PathBuf {
         self.folder.clone()
+    }
+
+    /// Records and blobs below this path of a cluster's vault go when the tenant does.
+    pub fn vault_path(&self) -> String {
+        shared::prefix(&self.name, self.id)
     }
 
     pub fn quotas(&self) -> Quotas {
@@ -115,8 +119,8 @@ impl Tenant {
     }
 
     pub fn presence(&self) -> Result<Presence, ApiError> {
-        let presence = self.is_deleted.clone().try_read_owned().ok().filter(|is_deleted| !**is_deleted);
-        presence.ok_or_else(|| ApiError::conflict(format!("the tenant `{}` is being deleted", self.name)))
+        let presence = self.changes.clone().try_read_owned().ok().filter(|_| !self.is_gone());
+        presence.ok_or_else(|| self.being_deleted())
     }
 
     /// Also while it is being deleted.
@@ -125,14 +129,14 @@ impl Tenant {
     }
 
     pub fn info(&self, topologies: u64, tasks: u64) -> TenantInfo {
-        let Settings { created, quotas, grants } = Settings::clone(&self.settings.get());
-        let Totals { cpu_seconds, requests, requests_refused } = self.totals();
+        let Settings { created, quotas, grants, .. } = Settings::clone(&self.settings.get());
+        let Totals { cpu_seconds, requests, requests_refused } = self.meter.totals(self.used());
         let usage = Usage {
             memory_bytes: self.memory.used() as u64,
             stored_bytes: self.storage.used(),
             tasks,
             topologies,
-            cpu_throttled: self.cpu.is_throttled(),
+            cpu_throttled: self.cpu.is_throttled() || self.meter.is_throttled_elsewhere(),
             cpu_seconds,
             requests,
             requests_refused,
@@ -140,30 +144,68 @@ impl Tenant {
         TenantInfo { name: self.name.clone(), created, quotas, usage, grants }
     }
 
+    /// Whether a topology here may have been planned with a grant that has since been taken away.
+    pub fn has_lost_grants(&self) -> bool {
+        self.settings.get().narrowings > self.honoured.load(SeqCst)
+    }
+
+    /// Runs `restart` if it has lost grants, and waits for one that is under way.
+    pub async fn honour_grants(&self, restart: impl Future<Output = ()>) {
+        let _honouring = self.honouring.lock().await;
+        if self.has_lost_grants() {
+            let narrowings = self.settings.get().narrowings;
+            restart.await;
+            self.honoured.store(narrowings, SeqCst);
+        }
+    }
+
     /// Says whether the tenant may now reach less than before.
     pub(super) async fn change(&self, change: TenantChange) -> Result<bool, ApiError> {
-        let has_narrowed = self.settings.change(|settings| settings.apply(change)).await?;
+        let apply = |settings: &mut Settings| {
+            if settings.id == self.id { settings.apply(change.clone()) } else { Err(self.being_deleted()) }
+        };
+        let has_narrowed = self.settings.change(apply).await?;
         self.set_limits();
         Ok(has_narrowed)
     }
 
-    pub(super) async fn save_usage(&self) -> Result<(), ApiError> {
-        let Ok(_presence) = self.presence() else { return Ok(()) };
-        if self.totals() == *self.saved_totals.get() {
-            return Ok(());
+    /// Takes in the changes that the cluster's mirror has.
+    pub(super) fn follow(&self) -> Result<(), ApiError> {
+        // A record that is damaged must not hold up the others.
+        let tokens = self.tokens.follow(|_, _| ());
+        let secrets = self.secrets.follow(|old, new| self.retire_replaced(old, new));
+        let usage = self.meter.ledger.follow(|_, _| ());
+        if self.settings.follow(|_, _| ())? {
+            self.set_limits();
         }
-        let update = |saved: &mut Totals| {
-            *saved = self.totals();
-            Ok(())
-        };
-        self.saved_totals.change(update).await
+        tokens.and(secrets).and(usage).map(drop)
     }
 
-    fn totals(&self) -> Totals {
+    /// While it is held, no change of the tenant's is under way at this server, and none can begin.
+    pub(super) async fn hold(&self) -> Result<RwLockWriteGuard<'_, ()>, ApiError> {
+        timeout(DELETION_PATIENCE, self.changes.write()).await.map_err(|_| busy())
+    }
+
+    pub(super) fn is_gone(&self) -> bool {
+        self.is_gone.load(SeqCst)
+    }
+
+    pub(super) fn mark_deleted(&self) {
+        self.is_gone.store(true, SeqCst);
+        self.tokens.clear();
+    }
+
+    pub(super) async fn save_usage(&self) -> Result<(), ApiError> {
+        let Ok(_presence) = self.presence() else { return Ok(()) };
+        self.meter.save(self.used()).await
+    }
+
+    /// Here, since the server started.
+    pub(super) fn used(&self) -> Totals {
         Totals {
-            cpu_seconds: self.earlier_totals.cpu_seconds + self.cpu.used().as_secs_f64(),
-            requests: self.earlier_totals.requests + self.traffic.requests.load(Relaxed),
-            requests_refused: self.earlier_totals.requests_refused + self.traffic.refused.load(Relaxed),
+            cpu_seconds: self.cpu.used().as_secs_f64(),
+            requests: self.traffic.requests.load(Relaxed),
+            requests_refused: self.traffic.refused.load(Relaxed),
         }
     }
 
@@ -173,4 +215,12 @@ impl Tenant {
         self.cpu.set_limit(quotas.cpu_cores);
         self.storage.set_limit(quotas.stored_bytes);
     }
+
+    fn being_deleted(&self) -> ApiError {
+        ApiError::conflict(format!("the tenant `{}` is being deleted", self.name))
+    }
+}
+
+pub(super) fn busy() -> ApiError {
+    ApiError::conflict("the tenant is in the middle of a change; revoke its tokens and try again")
 }

@@ -2,11 +2,12 @@
 //!
 //! The random part has 256 bits, so a fast hash is enough, and comparing hashes gives no clue by its timing.
 
-use std::{collections::BTreeMap, fmt::Write, fs, io::ErrorKind, path::Path, sync::Arc};
+use std::{collections::BTreeMap, fmt::Write, fs, future::pending, io::ErrorKind, path::Path, sync::Arc};
 
 use anyhow::{Context, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tokio::sync::watch;
 
 use super::{Tenant, check_name};
 use crate::{
@@ -37,23 +38,33 @@ pub struct Credential {
     /// The default tenant, for the server's admin.
     pub tenant: Arc<Tenant>,
     sha256: String,
+    /// For the server's admin, whose token another node of a cluster may replace.
+    admin_sha256: Option<watch::Receiver<String>>,
 }
 
 impl Credential {
-    pub(super) fn server_admin(tenant: Arc<Tenant>, sha256: String) -> Self {
-        Self { name: ADMIN_FILE.to_owned(), role: Role::ServerAdmin, tenant, sha256 }
+    pub(super) fn server_admin(tenant: Arc<Tenant>, sha256: String, current: watch::Receiver<String>) -> Self {
+        Self { name: ADMIN_FILE.to_owned(), role: Role::ServerAdmin, tenant, sha256, admin_sha256: Some(current) }
     }
 
     pub fn is_revoked(&self) -> bool {
-        !self.is_among(&self.tenant.tokens.get())
+        match &self.admin_sha256 {
+            Some(current) => *current.borrow() != self.sha256,
+            None => !self.is_among(&self.tenant.tokens.get()),
+        }
     }
 
     pub async fn revoked(&self) {
-        self.tenant.tokens.wait_until(|tokens| !self.is_among(tokens)).await;
+        let Some(mut current) = self.admin_sha256.clone() else {
+            return self.tenant.tokens.wait_until(|tokens| !self.is_among(tokens)).await;
+        };
+        if current.wait_for(|current| *current != self.sha256).await.is_err() {
+            pending().await
+        }
     }
 
     fn is_among(&self, tokens: &Tokens) -> bool {
-        self.role == Role::ServerAdmin || tokens.get(&self.name).is_some_and(|token| token.sha256 == self.sha256)
+        tokens.get(&self.name).is_some_and(|token| token.sha256 == self.sha256)
     }
 }
 
@@ -96,7 +107,7 @@ impl Tenant {
     pub(super) fn credential(self: Arc<Self>, sha256: String) -> Option<Credential> {
         let tokens = self.tokens.get();
         let (name, token) = tokens.iter().find(|(_, token)| token.sha256 == sha256)?;
-        Some(Credential { name: name.clone(), role: token.role, tenant: self, sha256 })
+        Some(Credential { name: name.clone(), role: token.role, tenant: self, sha256, admin_sha256: None })
     }
 }
 
@@ -112,14 +123,28 @@ pub(super) fn tenant_of(token: &str) -> Option<&str> {
 
 /// The hash of the token in `admin.token`, which is written if it is missing.
 pub(super) fn open_admin_token(data_folder: &Path) -> anyhow::Result<String> {
+    if let Some(token) = read_admin_token(data_folder)? {
+        return Ok(hash(&token));
+    }
+    let token = new_admin_token()?;
+    write_admin_token(data_folder, &token).map(|()| hash(&token))
+}
+
+pub(super) fn new_admin_token() -> anyhow::Result<String> {
+    Ok(format!("{PREFIX}{}", random()?))
+}
+
+pub(super) fn write_admin_token(data_folder: &Path, token: &str) -> anyhow::Result<()> {
+    let (path, text) = (data_folder.join(ADMIN_FILE), format!("{token}\n"));
+    files::write_private(&path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
+    tracing::info!("wrote the admin's token to {}", path.display());
+    Ok(())
+}
+
+pub(super) fn read_admin_token(data_folder: &Path) -> anyhow::Result<Option<String>> {
     let path = data_folder.join(ADMIN_FILE);
     let text = match fs::read_to_string(&path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            let text = format!("{PREFIX}{}\n", random()?);
-            files::write_private(&path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
-            tracing::info!("wrote the admin's token to {}", path.display());
-            text
-        }
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         text => text.with_context(|| format!("cannot read {}", path.display()))?,
     };
     let token = text.trim_start_matches('\u{FEFF}').trim();
@@ -129,14 +154,14 @@ pub(super) fn open_admin_token(data_folder: &Path) -> anyhow::Result<String> {
          remove it to have a new one made",
         path.display()
     );
-    Ok(hash(token))
+    Ok(Some(token.to_owned()))
 }
 
 pub(super) fn hash(token: &str) -> String {
     hex(&Sha256::digest(token))
 }
 
-fn random() -> anyhow::Result<String> {
+pub(super) fn random() -> anyhow::Result<String> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(|error| anyhow!("the system gives no random numbers: {error}"))?;
     Ok(hex(&bytes))

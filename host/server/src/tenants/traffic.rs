@@ -16,6 +16,8 @@ use crate::ApiError;
 /// Well under the server's connections, so that no tenant can take them all.
 const MAX_OPEN_REQUESTS: usize = 128;
 const MAX_OPEN_CHANGES: usize = 32;
+/// In a cluster, the requests that wait for a topology to have a node again.
+const MAX_OPEN_WAITS: usize = 64;
 const MAX_OPEN_STREAMS: usize = 16;
 /// Enough for a pair of Prometheus servers.
 const MAX_OPEN_SCRAPES: usize = 2;
@@ -26,6 +28,7 @@ pub struct Traffic {
     pub(super) refused: AtomicU64,
     pub open_requests: Places,
     pub open_changes: Places,
+    pub open_waits: Places,
     pub open_streams: Places,
     pub open_scrapes: Places,
 }
@@ -34,6 +37,8 @@ pub struct Traffic {
 struct Allowance {
     left: f64,
     at: Instant,
+    /// This node's part of the quota.
+    share: f64,
 }
 
 pub struct Places {
@@ -45,14 +50,19 @@ pub struct Places {
 impl Traffic {
     pub(super) fn new() -> Self {
         Self {
-            allowance: Mutex::new(Allowance { left: f64::INFINITY, at: Instant::now() }),
+            allowance: Mutex::new(Allowance { left: f64::INFINITY, at: Instant::now(), share: 1.0 }),
             requests: AtomicU64::default(),
             refused: AtomicU64::default(),
             open_requests: Places::new(MAX_OPEN_REQUESTS, "requests"),
             open_changes: Places::new(MAX_OPEN_CHANGES, "changes"),
+            open_waits: Places::new(MAX_OPEN_WAITS, "waits"),
             open_streams: Places::new(MAX_OPEN_STREAMS, "streams"),
             open_scrapes: Places::new(MAX_OPEN_SCRAPES, "scrapes"),
         }
+    }
+
+    pub(super) fn set_share(&self, share: f64) {
+        self.allowance.lock().share = share;
     }
 
     /// Counts a request, and refuses it if it is over the quota.
@@ -70,8 +80,11 @@ impl Traffic {
 }
 
 impl Allowance {
-    fn spend(&mut self, per_second: f64, now: Instant) -> bool {
-        self.left = per_second.min(self.left + now.duration_since(self.at).as_secs_f64() * per_second);
+    fn spend(&mut self, quota: f64, now: Instant) -> bool {
+        let per_second = quota * self.share;
+        // Under a share of less than one a second, a request must still be saved up for.
+        let most = per_second.max(quota.min(1.0));
+        self.left = most.min(self.left + now.duration_since(self.at).as_secs_f64() * per_second);
         self.at = now;
         let is_enough = self.left >= 1.0;
         if is_enough {
@@ -102,7 +115,7 @@ mod tests {
     #[test]
     fn a_burst_is_one_second_of_the_quota_however_long_the_rest() {
         let start = Instant::now();
-        let mut allowance = Allowance { left: f64::INFINITY, at: start };
+        let mut allowance = Allowance { left: f64::INFINITY, at: start, share: 1.0 };
         let mut admitted = |ms| (0..100).filter(|_| allowance.spend(8.0, start + Duration::from_millis(ms))).count();
         assert_eq!([0, 250, 250, 60_000].map(&mut admitted), [8, 2, 0, 8]);
     }

@@ -4,6 +4,7 @@
 
 mod allowance;
 mod backend;
+mod cache;
 mod closed;
 mod database;
 mod disk;
@@ -23,7 +24,10 @@ use std::{
     fs::{self, File, TryLockError},
     io::ErrorKind,
     path::{Path, PathBuf},
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use arashi_model::{Fault, MemoryBudget, Store};
@@ -38,7 +42,6 @@ use crate::StorageBudget;
 pub const DEFAULT_TENANT: &str = "default";
 
 const FORMAT: u32 = 1;
-const STAMP_PREFIX: &str = "arashi data folder, format ";
 
 const STAMP: &str = "format";
 const LOCK: &str = "lock";
@@ -66,15 +69,48 @@ struct Commons {
     closer: Closer,
 }
 
+/// A single server's folder has the only copy of its data. A node's is a cache, and what is stale in it is removed.
+#[derive(Clone, Copy)]
+enum Kind {
+    Single,
+    Node,
+}
+
+impl Kind {
+    fn stamp_prefix(self) -> &'static str {
+        match self {
+            Self::Single => "arashi data folder, format ",
+            Self::Node => "arashi node folder, format ",
+        }
+    }
+
+    fn refuse_other(self, stamp: &str) -> Result<(), Error> {
+        let refusal = match self {
+            Self::Single if stamp.starts_with(Self::Node.stamp_prefix()) => {
+                "belongs to a node of a cluster, and is only a cache of it; give --cluster, or move the data \
+                 with `arashi backup` and `arashi restore`"
+            }
+            Self::Node if stamp.starts_with(Self::Single.stamp_prefix()) => {
+                "belongs to a single server, so a node of a cluster cannot use it; give --data-dir a new or empty \
+                 folder, and move the data with `arashi backup` and `arashi restore`"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Refused(refusal.into()))
+    }
+}
+
 /// Where one topology's files are.
 struct Place {
     root: PathBuf,
     head: PathBuf,
     database: PathBuf,
+    is_damaged: AtomicBool,
 }
 
 impl Place {
     fn fault(&self, error: Error) -> Fault {
+        self.is_damaged.fetch_or(matches!(error, Error::Damaged(_)), Relaxed);
         error.into_fault(&self.root)
     }
 }
@@ -82,7 +118,16 @@ impl Place {
 impl DataDir {
     /// Sets up a folder that is missing or empty. Refuses any other that is not a whole data folder of this format.
     pub fn open(path: &Path) -> Result<Self, Fault> {
-        let lock = Arc::new(lock_and_prepare(path).map_err(|error| error.into_fault(path))?);
+        Self::open_as(path, Kind::Single)
+    }
+
+    /// As [`DataDir::open`], for a node of a cluster. Each refuses the other's folders.
+    pub fn open_node(path: &Path) -> Result<Self, Fault> {
+        Self::open_as(path, Kind::Node)
+    }
+
+    fn open_as(path: &Path, kind: Kind) -> Result<Self, Fault> {
+        let lock = Arc::new(lock_and_prepare(path, kind).map_err(|error| error.into_fault(path))?);
         let cache = Arc::new(Cache::with_capacity_bytes(BLOCK_CACHE_BYTES));
         let commons = Arc::new(Commons { cache, closer: Closer::default() });
         Ok(Self(Arc::new(Folder { path: path.to_owned(), lock, commons, tenants: Mutex::default() })))
@@ -126,13 +171,13 @@ impl DataDir {
     }
 }
 
-fn lock_and_prepare(path: &Path) -> Result<File, Error> {
+fn lock_and_prepare(path: &Path, kind: Kind) -> Result<File, Error> {
     if path.exists() && !path.is_dir() {
         return Err(Error::Refused("is a file; give --data-dir a folder".into()));
     }
     fs::create_dir_all(path)?;
     // Also before locking, so that nothing is left behind in a folder that is refused.
-    is_set_up(path)?;
+    is_set_up(path, kind)?;
     let lock = File::options().create(true).append(true).open(path.join(LOCK))?;
     lock.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => {
@@ -140,23 +185,24 @@ fn lock_and_prepare(path: &Path) -> Result<File, Error> {
         }
         TryLockError::Error(error) => error.into(),
     })?;
-    if !is_set_up(path)? {
+    if !is_set_up(path, kind)? {
         fs::create_dir_all(default_tenant(path))?;
         files::sync_parent(&default_tenant(path))?;
         files::sync_parent(&path.join(TENANTS))?;
-        files::create_whole(&path.join(STAMP), format!("{STAMP_PREFIX}{FORMAT}\n").as_bytes())?;
+        files::create_whole(&path.join(STAMP), format!("{}{FORMAT}\n", kind.stamp_prefix()).as_bytes())?;
         files::sync_parent(path)?;
     }
     Ok(lock)
 }
 
 /// False for a folder that holds nothing, or only the start of a set-up that was cut short.
-fn is_set_up(path: &Path) -> Result<bool, Error> {
+fn is_set_up(path: &Path, kind: Kind) -> Result<bool, Error> {
     let stamp = match files::read_start(&path.join(STAMP)) {
         Err(error) if error.kind() == ErrorKind::NotFound => return expect_unused(path).map(|()| false),
         stamp => stamp?,
     };
-    match stamp.trim_end().strip_prefix(STAMP_PREFIX).and_then(|format| format.parse::<u32>().ok()) {
+    kind.refuse_other(&stamp)?;
+    match stamp.trim_end().strip_prefix(kind.stamp_prefix()).and_then(|format| format.parse::<u32>().ok()) {
         Some(FORMAT) => {}
         Some(newer) if newer > FORMAT => {
             return Err(Error::Refused(format!(

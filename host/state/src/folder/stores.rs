@@ -15,10 +15,10 @@ use arashi_model::Fault;
 use parking_lot::Mutex;
 
 use super::{
-    Allowance, Commons, DataDir, Place, backend::DiskBackend, closed, database::Database, disk::Disk, error::Error,
-    files, names,
+    Allowance, Commons, DataDir, Place, backend::DiskBackend, cache::DiskCache, closed, database::Database, disk::Disk,
+    error::Error, files, names,
 };
-use crate::{KvStore, StorageCharge, archive::Import};
+use crate::{Cache, KvStore, Snapshot, StorageCharge, archive::Import, layout::STAMP};
 
 const HEADS: &str = "heads";
 const STATE: &str = "state";
@@ -44,6 +44,7 @@ pub(super) struct Tenant {
 struct Slot {
     disk: Arc<Disk>,
     exists: AtomicBool,
+    is_cache: AtomicBool,
     /// Locked while the store is being made, opened or removed.
     store: Mutex<Weak<KvStore>>,
 }
@@ -52,12 +53,34 @@ impl Stores {
     /// One topology's store, as of its last commit, or a new one. All who hold it at once have the same object.
     pub fn open(&self, topology: &str) -> Result<Arc<KvStore>, Fault> {
         self.0.with_slot(topology, |slot, store| {
-            if slot.exists.load(Relaxed) {
-                slot.disk.snapshot()?;
-            } else {
+            if let Some(store) = store.upgrade().filter(|_| slot.is_cache.load(Relaxed)) {
+                return Ok(store);
+            }
+            if !slot.exists.load(Relaxed) {
                 slot.create(|_, _| Ok(()))?;
+            } else if slot.disk.snapshot()?.get(STAMP)?.is_some() {
+                return Err(Error::Refused(format!(
+                    "holds only a copy of the state of `{topology}`, which is kept in a cluster; \
+                     use it through that cluster, or use another folder"
+                )));
             }
             Ok(self.handle(slot, store))
+        })
+    }
+
+    /// Has `make` put a store over the topology's database, whatever that holds, as its cache. While that store
+    /// lives, it is the one that [`Stores::open`] gives.
+    pub fn open_as_cache<T>(
+        &self,
+        topology: &str,
+        make: impl FnOnce(Arc<dyn Cache>) -> (Arc<KvStore>, T),
+    ) -> Result<T, Fault> {
+        self.0.with_slot(topology, |slot, held| {
+            let (store, made) = make(Arc::new(DiskCache::new(slot.disk.clone(), self.0.clone())));
+            *held = Arc::downgrade(&store);
+            slot.exists.store(true, Relaxed);
+            slot.is_cache.store(true, Relaxed);
+            Ok(made)
         })
     }
 
@@ -88,6 +111,11 @@ impl Stores {
         Ok(self.0.slots.lock().get(topology).is_some_and(|slot| slot.exists.load(Relaxed)))
     }
 
+    /// What a topology's store is charged for, without opening it.
+    pub fn stored_bytes(&self, topology: &str) -> u64 {
+        self.0.slots.lock().get(topology).map_or(0, |slot| slot.disk.stored_bytes.load(Relaxed))
+    }
+
     fn handle(&self, slot: &Slot, held: &mut Weak<KvStore>) -> Arc<KvStore> {
         let make = || Arc::new(KvStore::new(Arc::new(DiskBackend::new(slot.disk.clone(), self.0.clone()))));
         let store = held.upgrade().unwrap_or_else(make);
@@ -99,7 +127,8 @@ impl Stores {
 impl Slot {
     fn create(&self, fill: impl FnOnce(&mut Database, &mut StorageCharge) -> Result<(), Error>) -> Result<(), Error> {
         // If clearing up fails too, the next try or the next start does it.
-        self.disk.create(fill).inspect_err(|_| drop(self.disk.remove()))?;
+        let created = self.disk.replace(&mut self.disk.writer.lock(), fill);
+        created.inspect_err(|_| drop(self.disk.remove()))?;
         self.exists.store(true, Relaxed);
         Ok(())
     }
@@ -168,9 +197,14 @@ impl Tenant {
 
     fn new_slot(&self, topology: &str) -> Arc<Slot> {
         let [head, database] = [HEADS, STATE].map(|kind| self.folder.join(kind).join(names::escape(topology)));
-        let place = Place { root: self.root.clone(), head, database };
+        let place = Place { root: self.root.clone(), head, database, is_damaged: AtomicBool::new(false) };
         let disk = Arc::new(Disk::new(place, self.allowance.clone(), self.commons.clone()));
-        Arc::new(Slot { disk, exists: AtomicBool::new(false), store: Mutex::default() })
+        Arc::new(Slot {
+            disk,
+            exists: AtomicBool::new(false),
+            is_cache: AtomicBool::new(false),
+            store: Mutex::default(),
+        })
     }
 
     /// One at a time for each topology, and side by side for different ones.

@@ -11,7 +11,6 @@ use super::{Caller, Json, Path, role};
 use crate::{
     ApiError, App,
     api::{Component, ComponentList},
-    files::blocking,
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -34,7 +33,7 @@ async fn find_component(
     State(app): State<App>,
     Path(hash): Path<String>,
 ) -> Result<Json<Component>, ApiError> {
-    let found = app.components.find(&caller.tenant, &hash);
+    let found = app.components.find(&caller.tenant, &hash).await?;
     found.map(Json).ok_or_else(|| ApiError::not_found("there is no such component; upload it with PUT"))
 }
 
@@ -51,12 +50,7 @@ async fn upload_component(
     Path(hash): Path<String>,
     body: Body,
 ) -> Result<Json<Component>, ApiError> {
-    let (components, tenant) = (app.components.clone(), caller.tenant.clone());
-    blocking(move || {
-        components.collect(&tenant, &app.topologies.plugins_in_use(&tenant));
-        Ok(())
-    })
-    .await?;
+    app.components.tidy(&caller.tenant, || app.topologies.plugins_in_use(&caller.tenant)).await?;
     let expected_bytes = body.size_hint().lower();
     let body = body.into_data_stream().map_err(ApiError::from);
     app.components.upload(&caller.tenant, &hash, expected_bytes, body).await.map(Json)

@@ -68,7 +68,7 @@ impl LongAnswer {
         maker.spawn(async move {
             tokio::select! {
                 biased;
-                () = cut_short => Err(ApiError::unavailable("the token was revoked, or the server is stopping")),
+                () = cut_short => Err(ApiError::unavailable("the token was revoked, or the server is stopping or cut off")),
                 made = making => made,
             }
         });

@@ -1,28 +1,22 @@
-//! A tenant's log of changes: two files of JSON Lines, of which the older is dropped when the newer is full.
+//! An audit log in a folder: two files of JSON Lines, of which the older is dropped when the newer is full.
 
 use std::{
     fs::{self, File},
     io::{self, ErrorKind},
     os::unix::fs::{FileExt, OpenOptionsExt},
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
-use tokio::sync::Mutex;
-
 use crate::{
-    ApiError,
     api::AuditEntry,
-    files::{self, PRIVATE_FILE, blocking},
+    files::{self, PRIVATE_FILE},
 };
 
 const NEWER: &str = "audit.jsonl";
 const OLDER: &str = "audit.1.jsonl";
 const MAX_FILE_BYTES: u64 = 2 << 20;
 
-pub struct AuditLog(Arc<Mutex<Files>>);
-
-struct Files {
+pub struct Files {
     folder: PathBuf,
     max_bytes: u64,
     /// Read from the files at the first change.
@@ -36,26 +30,12 @@ struct End {
     bytes: u64,
 }
 
-impl AuditLog {
-    pub fn new(folder: PathBuf) -> Self {
-        Self(Arc::new(Mutex::new(Files { folder, max_bytes: MAX_FILE_BYTES, end: None })))
-    }
-
-    /// Gives the entry its number.
-    pub async fn append(&self, entry: AuditEntry) -> Result<(), ApiError> {
-        let mut files = self.0.clone().lock_owned().await;
-        blocking(move || Ok(files.append(entry)?)).await
-    }
-
-    /// The last `limit` entries below a number, oldest first.
-    pub async fn read(&self, before: u64, limit: usize) -> Result<Vec<AuditEntry>, ApiError> {
-        let files = self.0.clone().lock_owned().await;
-        blocking(move || Ok(files.read(before, limit)?)).await
-    }
-}
-
 impl Files {
-    fn append(&mut self, entry: AuditEntry) -> io::Result<()> {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, max_bytes: MAX_FILE_BYTES, end: None }
+    }
+
+    pub fn append(&mut self, entry: AuditEntry) -> io::Result<()> {
         let path = self.folder.join(NEWER);
         let End { last_number, mut bytes } = self.end.take().map_or_else(|| self.find_end(), Ok)?;
         if bytes >= self.max_bytes {
@@ -81,7 +61,7 @@ impl Files {
         Ok(End { last_number, bytes: whole_lines(&self.folder.join(NEWER))?.len() as u64 })
     }
 
-    fn read(&self, before: u64, limit: usize) -> io::Result<Vec<AuditEntry>> {
+    pub fn read(&self, before: u64, limit: usize) -> io::Result<Vec<AuditEntry>> {
         let mut entries = Vec::new();
         for name in [NEWER, OLDER] {
             if entries.len() == limit {
