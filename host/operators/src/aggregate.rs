@@ -9,5 +9,5 @@ mod persistent;
 mod summary;
 
 pub use epochs::{Combine, EpochAggregate};
-pub use folder::Folder;
+pub use folder::{Folded, Folder};
 pub use persistent::PersistentAggregate;

@@ -4,9 +4,13 @@
 //! length plus one, and then the bytes that [`Column::cell`] gives.
 
 use arashi_model::{Batch, Column, Type};
+use smallvec::SmallVec;
 
 /// Enough for an accumulator of a few numbers, so that most buffers never have to grow.
 pub const USUAL_BYTES: usize = 48;
+
+/// One value on its own. Most accumulators are small enough to need no allocation.
+pub type Cell = SmallVec<[u8; 32]>;
 
 pub fn pack(out: &mut Vec<u8>, cell: Option<&[u8]>) {
     let mut header = cell.map_or(0, |cell| cell.len() + 1);
@@ -36,7 +40,8 @@ fn unpack<'a>(packed: &mut &'a [u8]) -> Option<&'a [u8]> {
 }
 
 /// A restored backup can hold any bytes, so a value of the wrong width is null.
-fn push(column: &mut Column, cell: Option<&[u8]>) {
+#[inline]
+pub fn push(column: &mut Column, cell: Option<&[u8]>) {
     let width = column.ty().width();
     column.push_cell(cell.filter(|cell| width.is_none_or(|width| cell.len() == width)));
 }
@@ -54,8 +59,8 @@ pub fn unpack_rows(mut packed: &[u8], columns: &mut [Column]) {
 }
 
 /// The values of a column, to be changed one by one.
-pub fn split(column: &Column) -> Vec<Option<Vec<u8>>> {
-    (0..column.len()).map(|row| column.cell(row).map(<[u8]>::to_vec)).collect()
+pub fn split(column: &Column) -> Vec<Option<Cell>> {
+    (0..column.len()).map(|row| column.cell(row).map(Cell::from_slice)).collect()
 }
 
 pub fn column<'a>(ty: Type, cells: impl IntoIterator<Item = Option<&'a [u8]>>) -> Column {

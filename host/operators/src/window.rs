@@ -2,18 +2,21 @@
 //!
 //! A tuple is stored once, in a *pane*: a stretch of time, or of positions, that no window's edge
 //! cuts. A pane holds an accumulator where the aggregator allows, and otherwise its tuples. Each key
-//! has one timer, for the next thing that it has to do, and every window is emitted from that timer.
+//! has one value, with its progress and newest panes, and one timer, for the next thing that it has
+//! to do. Every window is emitted from that timer.
 
 mod add;
 mod bolt;
 mod close;
 mod content;
-mod fetched;
 mod fire;
+mod page;
 mod progress;
+mod recorder;
 mod session;
 mod shelf;
 mod sliding;
+mod stored;
 
 use arashi_model::{
     Call, Effects, Event, Fault, Keyed, Operator, Task, Timer,
@@ -46,8 +49,8 @@ impl Windowing {
 
     /// A call may mix a bolt's timers with the windows'. It consumes the first run of one sort.
     async fn on_timers(&mut self, timers: &[Timer], keyed: Keyed<'_>, call: Call<'_>) -> Result<Effects, Fault> {
-        let is_own = progress::is_window_timer(&timers[0]);
-        let timers = &timers[..timers.iter().take_while(|timer| progress::is_window_timer(timer) == is_own).count()];
+        let is_own = recorder::is_window_timer(&timers[0]);
+        let timers = &timers[..timers.iter().take_while(|timer| recorder::is_window_timer(timer) == is_own).count()];
         match &mut self.content {
             Content::Bolt(bolt) if !is_own => bolt.on_timers(timers, call).await,
             _ => self.fire(timers, keyed, call).await,

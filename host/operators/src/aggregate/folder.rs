@@ -7,7 +7,12 @@ use std::ops::Range;
 use arashi_model::{Aggregator, Batch, Column, Fault, FaultKind, MAX_VALUE_BYTES, Task, Type, step::Aggregate};
 
 use super::chain;
-use crate::{blame::Blame, cells, grouping, limit, plugin::Export};
+use crate::{
+    blame::Blame,
+    cells::{self, Cell},
+    grouping, limit,
+    plugin::Export,
+};
 
 /// Leaves room for what a window stores beside an accumulator.
 const MAX_ACCUMULATOR_BYTES: usize = MAX_VALUE_BYTES - 1024;
@@ -88,16 +93,38 @@ impl Folder {
         })
     }
 
-    /// Merges accumulators in order. A fault goes to [`Folder::give_up`], or back to the engine.
-    pub async fn merge(&mut self, parts: &[Option<&[u8]>]) -> Result<Option<Vec<u8>>, Fault> {
-        let parts: Vec<_> = parts.iter().copied().filter(Option::is_some).collect();
-        let [first, others @ ..] = &parts[..] else { return Ok(None) };
-        if others.is_empty() {
-            return Ok(first.map(<[u8]>::to_vec));
+    /// A fault goes to [`Folder::give_up`], or back to the engine.
+    pub async fn merge_two(&mut self, earlier: &[u8], later: &[u8]) -> Result<Option<Cell>, Fault> {
+        let [earlier, later] = [earlier, later].map(|cell| cells::column(self.ty, [Some(cell)]));
+        Ok(storable(self.aggregator.merge(&earlier, &[0], &later).await?)?.cell(0).map(Cell::from_slice))
+    }
+
+    /// Merges each run of `parts` in order, into one accumulator. The failures are of runs.
+    pub async fn merge_runs(&mut self, parts: &Column, runs: &[Range<usize>], blame: Blame) -> Result<Folded, Fault> {
+        let (mut search, mut accumulators) = (Search::default(), Column::new(self.ty));
+        search.pending.push(0..runs.len());
+        while let Some(some) = search.pending.pop() {
+            match self.merge_all(parts, &runs[some.clone()]).await {
+                Ok(merged) => {
+                    (accumulators.len()..some.start).for_each(|_| accumulators.push_cell(None));
+                    accumulators.extend_from(&merged, 0..merged.len());
+                }
+                Err(fault) => search.failed(some, fault.kind, self.give_up(fault, blame).await?),
+            }
         }
-        let (first, others) = (cells::column(self.ty, [*first]), cells::column(self.ty, others.iter().copied()));
-        let merged = storable(self.aggregator.merge(&first, &vec![0; others.len()], &others).await?)?;
-        Ok(merged.cell(0).map(<[u8]>::to_vec))
+        (accumulators.len()..runs.len()).for_each(|_| accumulators.push_cell(None));
+        Ok(Folded { accumulators, failures: search.failures })
+    }
+
+    async fn merge_all(&mut self, parts: &Column, runs: &[Range<usize>]) -> Result<Column, Fault> {
+        let firsts = cells::column(self.ty, runs.iter().map(|run| parts.cell(run.clone().next()?)));
+        let others = (0..).zip(runs).flat_map(|(group, run)| run.clone().skip(1).map(move |part| (group, part as u32)));
+        let (groups, others): (Vec<u32>, Vec<u32>) = others.unzip();
+        if others.is_empty() {
+            Ok(firsts)
+        } else {
+            storable(self.aggregator.merge(&firsts, &groups, &parts.take(&others)).await?)
+        }
     }
 
     pub async fn results(&mut self, accumulators: &Column, blame: Blame) -> Result<Results, Fault> {

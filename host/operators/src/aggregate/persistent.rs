@@ -50,7 +50,7 @@ impl PersistentAggregate {
             let batch = tuples.batch.slice(rows.clone());
             let summary = Summary::of(&mut self.folder, &accumulators, &indices, &batch, Blame::Crashes).await?;
             for (group, &key) in touched.iter().enumerate().filter(|(group, _)| summary.parents[*group].is_some()) {
-                current[key] = summary.accumulators.cell(group).map(<[u8]>::to_vec);
+                current[key] = summary.accumulators.cell(group).map(cells::Cell::from_slice);
             }
             self.write(&summary, |group| touched[group as usize] as u32, &mut effects.writes.values);
             let output = summary.output(&batch.project(&key))?;

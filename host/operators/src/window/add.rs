@@ -8,12 +8,14 @@ use hashbrown::{HashMap, hash_map::Entry};
 
 use super::{
     Windowing,
-    progress::{Progress, Recorder},
+    page::{ENTRY_BYTES, Pane},
+    progress::Progress,
+    recorder::Recorder,
     session,
-    shelf::{self, ENTRY_BYTES, Pane, Shelf, Write},
+    shelf::Shelf,
     sliding,
 };
-use crate::{aggregate::Folder, blame::Blame, cells, grouping, limit, rows};
+use crate::{aggregate::Folder, blame::Blame, cells, grouping, limit};
 
 /// Within this far of 1970, about 146,000 years, no sum with a window's length overflows.
 const MAX_TIME: u64 = 1 << 62;
@@ -22,6 +24,13 @@ const MAX_TIME: u64 = 1 << 62;
 const MAX_LOADED_BYTES: usize = 16 << 20;
 
 const CHUNK_BYTES: usize = 256 << 10;
+
+struct Key<'a> {
+    progress: Progress,
+    shelf: Shelf<'a>,
+    /// The start and index of the pane of its last tuple, which is mostly that of its next.
+    latest: Option<(i64, u32)>,
+}
 
 /// Where the rows of a call go.
 #[derive(Default)]
@@ -37,17 +46,26 @@ struct Placement {
     panes: Vec<(u32, Pane)>,
 }
 
+impl Placement {
+    fn with_capacity(rows: usize, panes: usize) -> Self {
+        let (times, panes) = (Vec::with_capacity(rows), Vec::with_capacity(panes));
+        Self { rows: Vec::with_capacity(rows), times, groups: Vec::with_capacity(rows), panes, ..Self::default() }
+    }
+}
+
 impl Windowing {
     pub(super) async fn add(&mut self, tuples: Tuples<'_>, keyed: Keyed<'_>, call: Call<'_>) -> Result<Effects, Fault> {
-        let stored = &keyed.keys.values[self.first_state];
-        let mut progress: Vec<_> =
-            (0..keyed.keys.distinct.len() as u32).map(|key| Progress::read(stored, key)).collect::<Result<_, _>>()?;
-        let mut placement = self.place(tuples, keyed, call.now, &mut progress)?;
+        let mut recorder = Recorder::new(self.spec.measure, self.first_state, keyed, &call);
+        let mut keys = Vec::with_capacity(keyed.keys.distinct.len());
+        for key in 0..keyed.keys.distinct.len() as u32 {
+            let (progress, shelf) = recorder.read(key)?;
+            keys.push(Key { progress, shelf, latest: None });
+        }
+        let mut placement = self.place(tuples, &keyed.keys.indices, call.now, &mut keys)?;
 
-        let mut shelved = Vec::new();
         let refused = match self.content.incremental() {
             Some(folder) => accumulate(folder, tuples.batch, &mut placement).await?,
-            None => self.keep(tuples, keyed, &mut placement, &mut shelved),
+            None => self.keep(tuples, &mut placement, &mut keys),
         };
         let Placement { consumed, late, mut failures, rows, times, groups, mut panes } = placement;
         let mut refused = refused.into_iter().peekable();
@@ -60,50 +78,43 @@ impl Windowing {
         }
         failures.sort_by_key(|(row, _)| *row);
 
-        for (key, pane) in panes.iter().filter(|(_, pane)| pane.first <= pane.last) {
-            let mut shelf = Shelf::new(keyed, self.first_state, *key);
-            shelf.put(pane)?;
-            shelved.append(&mut shelf.writes);
+        for (key, pane) in panes.into_iter().filter(|(_, pane)| pane.first <= pane.last) {
             let due = match self.spec.extent {
                 Extent::Sliding { slide, .. } => sliding::first_end(pane.start, slide),
                 Extent::Session { gap } => pane.last + gap,
             };
-            let progress = &mut progress[*key as usize];
+            let Key { progress, shelf, .. } = &mut keys[key as usize];
             progress.due = Some(progress.due.map_or(due, |sooner| sooner.min(due)));
-            progress.oldest = progress.oldest.min(pane.start);
-            progress.newest = progress.newest.max(pane.start);
+            shelf.put(pane)?;
+        }
+        for (key, Key { progress, shelf, .. }) in (0..).zip(&mut keys).filter(|(_, key)| key.latest.is_some()) {
+            recorder.record(key, progress, shelf);
+            // An overdue timer is set again, in case the engine has given up on it.
+            if self.spec.measure != Measure::Count && progress.due <= self.clock(&call) {
+                recorder.write_timer(key, progress.timer, true);
+            }
         }
 
         let mut effects = Effects { failures, late: late.len() as u64, ..Effects::consumed(consumed) };
-        let late_rows = self.content.whole(tuples).take(&late);
-        effects.outputs = rows::emitting(Output::new(self.late_stream, late_rows, late));
-        shelf::gather(self.first_state, shelved, &mut effects.writes);
-        let mut recorder = Recorder::new(self.spec, self.first_state, &call);
-        let mut is_touched = vec![false; progress.len()];
-        panes.iter().for_each(|(key, _)| is_touched[*key as usize] = true);
-        for (key, progress) in (0..).zip(progress).filter(|(key, _)| is_touched[*key as usize]) {
-            // An overdue timer is set again, in case the engine has given up on it.
-            let is_overdue = self.spec.measure != Measure::Count && progress.due <= self.clock(&call);
-            recorder.record(key, progress, stored, is_overdue)?;
+        if !late.is_empty() {
+            effects.outputs.push(Output::new(self.late_stream, self.content.whole(tuples).take(&late), late));
         }
         recorder.finish(&mut effects.writes);
         Ok(effects)
     }
 
-    fn place(&self, tuples: Tuples, keyed: Keyed, now: i64, progress: &mut [Progress]) -> Result<Placement, Fault> {
+    fn place(&self, tuples: Tuples, indices: &[u32], now: i64, keys: &mut [Key]) -> Result<Placement, Fault> {
         if self.spec.measure == Measure::EventTime && tuples.times.len() != tuples.batch.rows {
             return Err(Fault::fatal("its windows go by event time, but its input has none; give it an `event-time`"));
         }
-        let (mut placement, mut loaded) = (Placement::default(), 0);
-        let mut groups = HashMap::new();
-        // A key's next tuple is mostly in the same pane as its last.
-        let mut latest: Vec<Option<(i64, u32)>> = vec![None; progress.len()];
-        for (row, &key) in keyed.keys.indices.iter().enumerate() {
+        let (mut placement, mut loaded) = (Placement::with_capacity(indices.len(), keys.len()), 0);
+        let mut groups = HashMap::with_capacity(keys.len());
+        for (row, &key) in indices.iter().enumerate() {
             if loaded > MAX_LOADED_BYTES {
                 break;
             }
             placement.consumed += 1;
-            let progress = &mut progress[key as usize];
+            let Key { progress, shelf, latest } = &mut keys[key as usize];
             let time = match self.spec.measure {
                 Measure::Count => {
                     progress.count += 1;
@@ -126,22 +137,19 @@ impl Windowing {
                 Extent::Sliding { length, slide } => sliding::pane_start(time, length, slide),
                 Extent::Session { gap } => session::pane_start(time, gap),
             };
-            let group = match latest[key as usize] {
+            let group = match *latest {
                 Some((seen, group)) if seen == start => group,
                 _ => match groups.entry((key, start)) {
                     Entry::Occupied(group) => *group.get(),
                     Entry::Vacant(group) => {
-                        let may_exist = (progress.oldest..=progress.newest).contains(&start);
-                        let shelf = Shelf::new(keyed, self.first_state, key);
-                        let stored = if may_exist { shelf.pane(start)? } else { None };
-                        let pane = stored.unwrap_or(Pane::empty(start));
-                        loaded += pane.size();
+                        let pane = shelf.pane(start)?.cloned().unwrap_or(Pane::empty(start));
+                        loaded += pane.size() + std::mem::take(&mut shelf.work);
                         placement.panes.push((key, pane));
                         *group.insert(placement.panes.len() as u32 - 1)
                     }
                 },
             };
-            latest[key as usize] = Some((start, group));
+            *latest = Some((start, group));
             placement.rows.push(row as u32);
             placement.times.push(time);
             placement.groups.push(group);
@@ -150,18 +158,12 @@ impl Windowing {
     }
 
     /// Stores the tuples themselves. Gives those that it refused, by their index in the placement.
-    fn keep(
-        &self,
-        tuples: Tuples,
-        keyed: Keyed,
-        placement: &mut Placement,
-        shelved: &mut Vec<Write>,
-    ) -> Vec<(u32, Fault)> {
+    fn keep(&self, tuples: Tuples, placement: &mut Placement, keys: &mut [Key]) -> Vec<(u32, Fault)> {
         let kept = self.content.to_keep(tuples);
         let members = grouping::members(&placement.groups, placement.panes.len());
         let mut refused = Vec::new();
         for ((key, pane), members) in placement.panes.iter_mut().zip(members) {
-            let (mut shelf, mut chunk) = (Shelf::new(keyed, self.first_state, *key), Vec::new());
+            let (shelf, mut chunk) = (&mut keys[*key as usize].shelf, Vec::new());
             for index in members {
                 let before = chunk.len();
                 cells::pack_row(&mut chunk, &kept, placement.rows[index as usize] as usize);
@@ -175,7 +177,6 @@ impl Windowing {
             if !chunk.is_empty() {
                 shelf.add_chunk(pane, chunk);
             }
-            shelved.append(&mut shelf.writes);
         }
         refused.sort_by_key(|(index, _)| *index);
         refused

@@ -5,7 +5,7 @@ use arashi_model::{
     step::{Measure, Plugin},
 };
 
-use super::content::{Ready, Unpacked};
+use super::content::{Ready, ReadyWindow, Unpacked};
 use crate::{
     blame::Blame,
     plugin::{Embedded, Export},
@@ -29,16 +29,16 @@ impl WindowBolt {
         Ok(())
     }
 
-    pub async fn emit(&mut self, ready: &[Ready<'_>], keyed: Keyed<'_>, call: Call<'_>) -> Result<Effects, Fault> {
+    pub async fn emit(&mut self, ready: &Ready, keyed: Keyed<'_>, call: Call<'_>) -> Result<Effects, Fault> {
         let Unpacked { batch, inputs, times, spans } = Unpacked::new(ready, self.plugin.reads(), self.measure);
-        let windows: Vec<_> = (ready.iter().zip(spans))
-            .map(|(Ready { bounds, .. }, span)| Window { start: bounds.start, end: bounds.end, rows: span.len() })
+        let windows: Vec<_> = (ready.windows.iter().zip(spans))
+            .map(|(ReadyWindow { bounds, .. }, span)| Window { start: bounds.start, end: bounds.end, rows: span.len() })
             .collect();
         let event = Event::Windows(Windows { windows: &windows, batch: &batch, inputs: &inputs, times: &times });
-        let keys = ready.iter().map(|window| window.key).collect();
+        let keys = ready.windows.iter().map(|window| window.key).collect();
         match self.call(Call { event, ..call }, keyed, keys).await {
             // The window's state has to move on, which it would not if the engine gave up on the timer.
-            Err(fault) if ready.len() == 1 && Blame::of_timers(&call).settles(&fault) => {
+            Err(fault) if windows.len() == 1 && Blame::of_timers(&call).settles(&fault) => {
                 if fault.kind == FaultKind::Crashed {
                     self.reopen().await?;
                 }

@@ -2,26 +2,34 @@
 
 use std::ops::Range;
 
-use arashi_model::{Fault, FaultKind, step::Extent};
+use arashi_model::{Column, Fault, FaultKind, step::Extent};
 
 use super::{progress::Progress, shelf::Shelf};
-use crate::{aggregate::Folder, blame::Blame, limit};
+use crate::{
+    aggregate::Folder,
+    blame::Blame,
+    cells::{self, Cell},
+    limit,
+};
 
-pub struct Closer<'a> {
-    pub shelf: Shelf<'a>,
-    pub progress: Progress,
+pub struct Closer<'a, 'k> {
+    pub shelf: &'a mut Shelf<'k>,
+    pub progress: &'a mut Progress,
     /// With none, panes hold tuples.
     pub folder: Option<&'a mut Folder>,
     pub blame: Blame,
+    /// A window that closes adds its contents here: chunks of tuples, or accumulators that are yet to be merged.
+    /// That is done for all of a call's windows at once, since each call to a plugin costs more than many merges.
+    pub parts: &'a mut Column,
 }
 
 pub struct Closed {
     pub bounds: Range<i64>,
-    /// Its accumulator or its packed tuples, or why it is given up on.
-    pub contents: Result<Option<Vec<u8>>, Fault>,
+    /// Why it is given up on.
+    pub failure: Option<Fault>,
 }
 
-impl Closer<'_> {
+impl Closer<'_, '_> {
     /// Does the next part of what is `due`, which `clock` has reached.
     pub async fn step(&mut self, extent: Extent, due: i64, clock: i64) -> Result<Option<Closed>, Fault> {
         match extent {
@@ -30,10 +38,10 @@ impl Closer<'_> {
         }
     }
 
-    pub(super) async fn merge(&mut self, parts: &[Option<&[u8]>]) -> Result<Option<Vec<u8>>, Fault> {
-        match &mut self.folder {
-            Some(folder) => folder.merge(parts).await,
-            None => Ok(None),
+    pub(super) async fn merge(&mut self, earlier: Option<&Cell>, later: Option<&Cell>) -> Result<Option<Cell>, Fault> {
+        match (&mut self.folder, earlier, later) {
+            (Some(folder), Some(earlier), Some(later)) => folder.merge_two(earlier, later).await,
+            _ => Ok(earlier.or(later).cloned()),
         }
     }
 
@@ -45,6 +53,11 @@ impl Closer<'_> {
             None => Err(fault),
         }
     }
+}
+
+#[inline]
+pub fn add_part(parts: &mut Column, accumulator: &Option<Cell>) {
+    accumulator.iter().for_each(|accumulator| cells::push(parts, Some(accumulator)));
 }
 
 pub fn too_many_tuples() -> Fault {

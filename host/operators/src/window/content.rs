@@ -9,7 +9,7 @@ use arashi_model::{
 
 use super::bolt::WindowBolt;
 use crate::{
-    aggregate::Folder,
+    aggregate::{Folded, Folder},
     blame::Blame,
     cells, grouping,
     join::{Joiner, Pairs},
@@ -23,12 +23,17 @@ pub enum Content {
     Join { joiner: Joiner, frame: Frame },
 }
 
-/// A closed window.
-pub struct Ready<'a> {
+/// Windows that have closed.
+pub struct Ready {
+    pub windows: Vec<ReadyWindow>,
+    /// Accumulators, or chunks of packed tuples.
+    pub parts: Column,
+}
+
+pub struct ReadyWindow {
     pub key: u32,
     pub bounds: Range<i64>,
-    /// Its accumulator, or its packed tuples.
-    pub contents: Option<&'a [u8]>,
+    pub parts: Range<usize>,
 }
 
 /// The tuples of some windows, end to end.
@@ -98,15 +103,17 @@ impl Content {
     }
 
     /// The effects of a call whose items are the windows.
-    pub async fn emit(&mut self, windows: &[Ready<'_>], keyed: Keyed<'_>, call: Call<'_>) -> Result<Effects, Fault> {
+    pub async fn emit(&mut self, ready: &Ready, keyed: Keyed<'_>, call: Call<'_>) -> Result<Effects, Fault> {
+        let windows = &ready.windows[..];
         match self {
             _ if windows.is_empty() => Ok(Effects::default()),
-            Self::Bolt(bolt) => bolt.emit(windows, keyed, call).await,
+            Self::Bolt(bolt) => bolt.emit(ready, keyed, call).await,
             Self::Aggregate { folder, is_incremental, frame } => {
-                let (mut failures, blame) = (Vec::new(), Blame::of_timers(&call));
-                let accumulators = match is_incremental {
-                    true => cells::column(folder.ty, windows.iter().map(|window| window.contents)),
-                    false => fold(folder, windows, frame.0.measure, blame, &mut failures).await?,
+                let blame = Blame::of_timers(&call);
+                let runs = || windows.iter().map(|window| window.parts.clone()).collect::<Vec<_>>();
+                let Folded { accumulators, mut failures } = match is_incremental {
+                    true => folder.merge_runs(&ready.parts, &runs(), blame).await?,
+                    false => fold(folder, ready, frame.0.measure, blame).await?,
                 };
                 let results = folder.results(&accumulators, blame).await?;
                 failures.extend(results.failures);
@@ -126,29 +133,23 @@ impl Content {
                 let outputs = frame.around(batch, types.len(), windows, parents);
                 Ok(Effects { outputs, failures, ..Effects::consumed(windows.len()) })
             }
-            Self::Join { joiner, frame } => Ok(join(joiner, frame, windows, call.output_budget)),
+            Self::Join { joiner, frame } => Ok(join(joiner, frame, ready, call.output_budget)),
         }
     }
 }
 
 /// The accumulators of windows that kept their tuples. A tuple that fails now takes its window with it.
-async fn fold(
-    folder: &mut Folder,
-    windows: &[Ready<'_>],
-    measure: Measure,
-    blame: Blame,
-    failures: &mut Vec<(u32, Fault)>,
-) -> Result<Column, Fault> {
-    let tuples = Unpacked::new(windows, &folder.aggregate.input, measure);
+async fn fold(folder: &mut Folder, ready: &Ready, measure: Measure, blame: Blame) -> Result<Folded, Fault> {
+    let tuples = Unpacked::new(ready, &folder.aggregate.input, measure);
     let groups: Vec<_> =
         (0..).zip(&tuples.spans).flat_map(|(window, span)| span.clone().map(move |_| window)).collect();
-    let folded = folder.fold(&Column::nulls(folder.ty, windows.len()), &groups, &tuples.batch, blame).await?;
-    failures.extend(folded.failures.into_iter().map(|(row, fault)| (groups[row as usize], fault)));
-    Ok(folded.accumulators)
+    let mut folded = folder.fold(&Column::nulls(folder.ty, ready.windows.len()), &groups, &tuples.batch, blame).await?;
+    folded.failures.iter_mut().for_each(|(row, _)| *row = groups[*row as usize]);
+    Ok(folded)
 }
 
-fn join(joiner: &Joiner, frame: &Frame, windows: &[Ready<'_>], budget: usize) -> Effects {
-    let tuples = Unpacked::new(windows, joiner.fields(), frame.0.measure);
+fn join(joiner: &Joiner, frame: &Frame, ready: &Ready, budget: usize) -> Effects {
+    let tuples = Unpacked::new(ready, joiner.fields(), frame.0.measure);
     let (mut effects, mut pairs, mut parents, mut bytes) = (Effects::default(), Pairs::default(), Vec::new(), 0);
     for (window, span) in (0..).zip(&tuples.spans) {
         let (left, right): (Vec<_>, Vec<_>) =
@@ -164,12 +165,12 @@ fn join(joiner: &Joiner, frame: &Frame, windows: &[Ready<'_>], budget: usize) ->
             break;
         }
     }
-    effects.outputs = frame.around(joiner.joined(&tuples.batch, &pairs), joiner.key_fields(), windows, parents);
+    effects.outputs = frame.around(joiner.joined(&tuples.batch, &pairs), joiner.key_fields(), &ready.windows, parents);
     effects
 }
 
 impl Frame {
-    fn around(&self, mut batch: Batch, key_fields: usize, windows: &[Ready<'_>], parents: Vec<u32>) -> Vec<Output> {
+    fn around(&self, mut batch: Batch, key_fields: usize, windows: &[ReadyWindow], parents: Vec<u32>) -> Vec<Output> {
         let ty = self.0.bounds()[0].ty;
         let bounds = || parents.iter().map(|&window| &windows[window as usize].bounds);
         let starts = Column::from_ints(ty, bounds().map(|bounds| bounds.start));
@@ -181,13 +182,13 @@ impl Frame {
 
 impl Unpacked {
     /// Each window's tuples are in order of event time if it goes by that, and otherwise as they came.
-    pub fn new(windows: &[Ready<'_>], fields: &[Field], measure: Measure) -> Self {
+    pub fn new(ready: &Ready, fields: &[Field], measure: Measure) -> Self {
         let types = fields.iter().map(|field| field.ty).chain([Type::Int; 2]);
         let mut columns: Vec<_> = types.map(Column::new).collect();
         let mut spans = Vec::new();
-        for window in windows {
+        for window in &ready.windows {
             let first = columns[0].len();
-            cells::unpack_rows(window.contents.unwrap_or_default(), &mut columns);
+            window.parts.clone().for_each(|chunk| cells::unpack_rows(ready.parts.raw(chunk), &mut columns));
             spans.push(first..columns[0].len());
         }
         let mut batch = Batch::new(columns[0].len(), columns);

@@ -1,34 +1,40 @@
 //! Closes the windows of the keys whose timers are due, and emits them.
 //!
-//! The steps of a call are worked out first and change nothing. The content then takes as many of
-//! their windows as it will, and only the steps up to there are written.
+//! The steps of a call are worked out first. If the content then takes only some of their windows, the steps up to
+//! there are worked out again, so that no more is written. Only bolts and joins do that, and their steps call no plugin.
 
 use std::ops::Range;
 
-use arashi_model::{
-    Anchors, Call, Effects, Fault, FaultKind, Keyed, Timer, Value, json,
-    step::{Extent, Measure},
-};
+use arashi_model::{Anchors, Call, Column, Effects, Fault, FaultKind, Keyed, Timer, Type, Value, json, step::Measure};
 
 use super::{
     Windowing,
     close::{Closed, Closer},
-    content::Ready,
-    progress::{END_OF_INPUT, Progress, Recorder},
-    shelf::{self, ENTRY_BYTES, Shelf, Write},
-    sliding::PANES_PER_SLIDE,
+    content::{Ready, ReadyWindow},
+    page::ENTRY_BYTES,
+    recorder::{END_OF_INPUT, Recorder},
 };
 use crate::blame::Blame;
 
 const MAX_WINDOWS_PER_KEY: usize = 4096;
-const MAX_READ_AHEAD: usize = 256;
 
-struct Step {
+/// What some steps came to.
+struct Steps<'a> {
+    ready: Ready,
+    /// For each window of `ready`.
+    origins: Vec<Origin>,
+    lost: Vec<(Origin, Fault)>,
+    recorder: Recorder<'a>,
+    /// How many timers they were for.
+    items: usize,
+    has_many_for_a_key: bool,
+}
+
+/// The timer and the step that closed a window.
+#[derive(Clone, Copy)]
+struct Origin {
     item: u32,
-    /// Where it leaves its key.
-    progress: Progress,
-    writes: Vec<Write>,
-    closed: Option<Closed>,
+    step: u32,
 }
 
 impl Windowing {
@@ -39,9 +45,9 @@ impl Windowing {
 
     pub(super) async fn fire(&mut self, timers: &[Timer], keyed: Keyed<'_>, call: Call<'_>) -> Result<Effects, Fault> {
         loop {
-            let steps = self.steps(timers, keyed, &call).await?;
-            let items: Vec<_> = steps.iter().filter(|step| step.closed.is_some()).map(|step| step.item).collect();
-            let fired = self.emit(steps, keyed, call).await;
+            let steps = self.steps(timers, keyed, &call, u32::MAX).await?;
+            let has_many_for_a_key = steps.has_many_for_a_key;
+            let fired = self.emit(steps, timers, keyed, call).await;
             let trouble = match &fired {
                 Ok(effects) => effects.failures.first().map(|(_, fault)| fault),
                 Err(fault) => Some(fault),
@@ -52,7 +58,7 @@ impl Windowing {
             };
             // A failure is reported against a timer, which must then stand for one window alone.
             self.windows_per_key = 1;
-            if !Blame::LastAttempt.settles(trouble) || items.is_sorted_by(|a, b| a < b) {
+            if !Blame::LastAttempt.settles(trouble) || !has_many_for_a_key {
                 return fired;
             }
             if trouble.kind == FaultKind::Crashed {
@@ -61,17 +67,31 @@ impl Windowing {
         }
     }
 
-    /// About how many panes it takes to close the windows that follow a key's next one.
-    fn read_ahead(&self, progress: &Progress, clock: i64) -> usize {
-        let (Extent::Sliding { slide: spacing, .. } | Extent::Session { gap: spacing }) = self.spec.extent;
-        let overdue = progress.due.map_or(0, |due| clock.saturating_sub(due).max(0) / spacing);
-        PANES_PER_SLIDE * (overdue as usize).min(self.windows_per_key - 1).min(MAX_READ_AHEAD)
-    }
-
-    async fn steps(&mut self, timers: &[Timer], keyed: Keyed<'_>, call: &Call<'_>) -> Result<Vec<Step>, Fault> {
-        let (mut steps, mut work, now) = (Vec::new(), 0, self.clock(call));
+    async fn steps<'a>(
+        &mut self,
+        timers: &[Timer],
+        keyed: Keyed<'a>,
+        call: &Call<'_>,
+        most: u32,
+    ) -> Result<Steps<'a>, Fault> {
+        let parts = Column::new(self.content.incremental().map_or(Type::Bytes, |folder| folder.ty));
+        let mut steps = Steps {
+            ready: Ready { windows: Vec::with_capacity(timers.len()), parts },
+            origins: Vec::with_capacity(timers.len()),
+            lost: Vec::new(),
+            recorder: Recorder::new(self.spec.measure, self.first_state, keyed, call),
+            items: 0,
+            has_many_for_a_key: false,
+        };
+        let (mut step, mut work, now, blame) = (0, 0, self.clock(call), Blame::of_timers(call));
+        let is_full = |step, work, ready: &Ready| step >= most || work + ready.parts.data().len() > call.output_budget;
         for (item, (timer, &key)) in (0..).zip(timers.iter().zip(&keyed.keys.indices)) {
-            let mut progress = Progress::read(&keyed.keys.values[self.first_state], key)?;
+            if is_full(step, work, &steps.ready) {
+                break;
+            }
+            let (mut progress, mut shelf) = steps.recorder.read(key)?;
+            // The engine removes a timer that has fired.
+            progress.timer.take_if(|at| *at == timer.at);
             let clock = match self.spec.measure {
                 Measure::Count if timer.at == END_OF_INPUT => {
                     progress.count = progress.due.unwrap_or(progress.count);
@@ -80,90 +100,80 @@ impl Windowing {
                 Measure::Count => progress.count,
                 Measure::ProcessingTime | Measure::EventTime => timer.at.max(now.unwrap_or(timer.at)),
             };
-            let mut shelf = Shelf::new(keyed, self.first_state, key);
-            (shelf.newest, shelf.read_ahead) = (progress.newest, self.read_ahead(&progress, clock));
-            let (folder, blame) = (self.content.incremental(), Blame::of_timers(call));
-            let mut closer = Closer { shelf, progress, folder, blame };
             let mut windows = 0;
-            loop {
-                let due = |closer: &Closer| closer.progress.due.filter(|&due| due <= clock);
-                let closed = match due(&closer) {
-                    Some(due) => closer.step(self.spec.extent, due, clock).await?,
-                    None => None,
-                };
-                windows += usize::from(closed.is_some());
-                let progress = closer.progress.clone();
-                work += std::mem::take(&mut closer.shelf.work) + ENTRY_BYTES + 2 * progress.size();
-                steps.push(Step { item, progress, writes: std::mem::take(&mut closer.shelf.writes), closed });
-                if work > call.output_budget {
-                    return Ok(steps);
+            while let Some(due) = progress.due.filter(|&due| due <= clock) {
+                let (folder, parts) = (self.content.incremental(), &mut steps.ready.parts);
+                let (first_part, origin) = (parts.len(), Origin { item, step });
+                let mut closer = Closer { shelf: &mut shelf, progress: &mut progress, folder, blame, parts };
+                if let Some(Closed { bounds, failure }) = closer.step(self.spec.extent, due, clock).await? {
+                    let (bounds, parts) = (self.shown(bounds), first_part..steps.ready.parts.len());
+                    match failure {
+                        Some(fault) => steps.lost.push((origin, self.lost(&bounds, &fault))),
+                        None => {
+                            steps.ready.windows.push(ReadyWindow { key, bounds, parts });
+                            steps.origins.push(origin);
+                        }
+                    }
+                    windows += 1;
                 }
-                if due(&closer).is_none() || windows == self.windows_per_key {
+                (step, work) = (step + 1, work + ENTRY_BYTES + std::mem::take(&mut shelf.work));
+                if windows == self.windows_per_key || is_full(step, work, &steps.ready) {
                     break;
                 }
             }
+            // Recording is a step too, so that a cut before a later step leaves out no timer.
+            (step, work) = (step + 1, work + steps.recorder.record(key, &mut progress, &mut shelf));
+            steps.items += 1;
+            steps.has_many_for_a_key |= windows > 1;
         }
         Ok(steps)
     }
 
-    async fn emit(&mut self, mut steps: Vec<Step>, keyed: Keyed<'_>, call: Call<'_>) -> Result<Effects, Fault> {
-        let key_of = |step: &Step| keyed.keys.indices[step.item as usize];
-        let (mut ready, mut step_of) = (Vec::new(), Vec::new());
-        for (index, step) in steps.iter().enumerate() {
-            if let Some(Closed { bounds, contents: Ok(contents) }) = &step.closed {
-                ready.push(Ready { key: key_of(step), bounds: self.shown(bounds), contents: contents.as_deref() });
-                step_of.push(index);
-            }
-        }
-        let mut effects = self.content.emit(&ready, keyed, call).await?;
+    async fn emit(
+        &mut self,
+        mut steps: Steps<'_>,
+        timers: &[Timer],
+        keyed: Keyed<'_>,
+        call: Call<'_>,
+    ) -> Result<Effects, Fault> {
+        let mut effects = self.content.emit(&steps.ready, keyed, call).await?;
+        let (windows, origins) = (&steps.ready.windows, &steps.origins);
         for output in &mut effects.outputs {
             if self.spec.measure == Measure::EventTime {
-                output.times = output.parents.iter().map(|&window| ready[window as usize].bounds.end - 1).collect();
+                output.times = output.parents.iter().map(|&window| windows[window as usize].bounds.end - 1).collect();
             }
-            output.parents.iter_mut().for_each(|parent| *parent = steps[step_of[*parent as usize]].item);
+            output.parents.iter_mut().for_each(|parent| *parent = origins[*parent as usize].item);
             output.anchors = Anchors::Own;
         }
 
-        let mut done = step_of.get(effects.consumed).copied().unwrap_or(steps.len());
-        let mut to_retry = None;
+        let (mut first_left, mut to_retry) = (origins.get(effects.consumed).map(|origin| origin.step), None);
         for (window, fault) in std::mem::take(&mut effects.failures) {
-            let index = step_of[window as usize];
-            if Blame::of_timers(&call).settles(&fault) {
-                steps[index].closed.iter_mut().for_each(|closed| closed.contents = Err(fault.clone()));
-            } else {
-                done = steps.partition_point(|step| step.item < steps[index].item);
-                to_retry = Some((steps[index].item, fault));
+            let origin = origins[window as usize];
+            match Blame::of_timers(&call).settles(&fault) {
+                true => steps.lost.push((origin, self.lost(&windows[window as usize].bounds, &fault))),
+                false => (first_left, to_retry) = (Some(origin.step), Some((origin.item, fault))),
             }
         }
-        steps.truncate(done);
-        for step in &steps {
-            if let Some(Closed { bounds, contents: Err(fault) }) = &step.closed {
-                effects.failures.push((step.item, self.lost(bounds, fault)));
-            }
-        }
-        let last_item = to_retry.as_ref().map(|(item, _)| *item).or(steps.last().map(|step| step.item));
-        effects.consumed = last_item.map_or(0, |item| item as usize + 1);
-        effects.failures.extend(to_retry);
+        steps.lost.retain(|(origin, _)| first_left.is_none_or(|left| origin.step < left));
+        steps.lost.sort_by_key(|(origin, _)| origin.step);
+        effects.failures.extend(steps.lost.into_iter().map(|(origin, fault)| (origin.item, fault)));
 
-        shelf::gather(self.first_state, steps.iter_mut().flat_map(|step| step.writes.drain(..)), &mut effects.writes);
-        let mut recorder = Recorder::new(self.spec, self.first_state, &call);
-        let mut steps = steps.into_iter().peekable();
-        while let Some(step) = steps.next() {
-            if steps.peek().is_none_or(|next| next.item != step.item) {
-                recorder.record(key_of(&step), step.progress, &keyed.keys.values[self.first_state], true)?;
-            }
-        }
+        let (recorder, items) = match first_left {
+            Some(most) => self.steps(timers, keyed, &call, most).await.map(|done| (done.recorder, done.items))?,
+            None => (steps.recorder, steps.items),
+        };
+        effects.consumed = to_retry.as_ref().map_or(items, |(item, _)| *item as usize + 1);
+        effects.failures.extend(to_retry);
         recorder.finish(&mut effects.writes);
         Ok(effects)
     }
 
     /// A key's first windows by count would start before its first tuple.
-    fn shown(&self, bounds: &Range<i64>) -> Range<i64> {
-        if self.spec.measure == Measure::Count { bounds.start.max(0)..bounds.end } else { bounds.clone() }
+    fn shown(&self, bounds: Range<i64>) -> Range<i64> {
+        if self.spec.measure == Measure::Count { bounds.start.max(0)..bounds.end } else { bounds }
     }
 
     fn lost(&self, bounds: &Range<i64>, fault: &Fault) -> Fault {
-        let bounds = self.shown(bounds);
         let [start, end] = [bounds.start, bounds.end].map(|bound| {
             let value = if self.spec.measure == Measure::Count { Value::Int(bound) } else { Value::Timestamp(bound) };
             let mut text = Vec::new();

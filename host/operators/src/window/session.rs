@@ -7,9 +7,10 @@
 use arashi_model::Fault;
 
 use super::{
-    close::{Closed, Closer, too_many_tuples},
+    close::{Closed, Closer, add_part, too_many_tuples},
+    page::ENTRY_BYTES,
     progress::Session,
-    shelf::{ENTRY_BYTES, Pane, damaged},
+    stored::damaged,
 };
 use crate::limit;
 
@@ -17,58 +18,50 @@ pub fn pane_start(time: i64, gap: i64) -> i64 {
     time - time.rem_euclid(gap)
 }
 
-impl Closer<'_> {
+impl Closer<'_, '_> {
     pub(super) async fn extend_session(&mut self, gap: i64, clock: i64) -> Result<Option<Closed>, Fault> {
-        let panes = self.shelf.first(self.progress.oldest..i64::MAX, 2)?;
-        self.progress.due = panes.first().map(|pane| pane.last + gap);
-        let Some(pane) = panes.first().filter(|pane| pane.last + gap <= clock) else { return Ok(None) };
-        let (end, next) = (pane.last + gap, panes.get(1));
-        self.progress.sealed = end;
-        self.progress.oldest = next.map_or(i64::MAX, |next| next.start);
-        self.progress.due = next.map(|next| next.last + gap);
-
-        let mut session = self.take_in(pane).await?;
+        self.progress.due = self.shelf.first()?.map(|pane| pane.last + gap);
+        let Some(end) = self.progress.due.filter(|&end| end <= clock) else { return Ok(None) };
+        let Some(pane) = self.shelf.take_first_before(i64::MAX)? else { return Ok(None) };
+        let next = self.shelf.first()?;
         let goes_on = next.is_some_and(|next| next.first < end);
-        let mut packed = None;
-        if self.folder.is_none() && (!goes_on || session.failure.is_some()) {
-            packed = Some(self.take_tuples(&mut session, pane.start + gap)?);
-        }
-        if goes_on {
-            self.progress.session = Some(session);
-            return Ok(None);
-        }
-        let contents = session.failure.map_or(Ok(packed.or(session.accumulator)), |reason| Err(Fault::invalid(reason)));
-        Ok(Some(Closed { bounds: session.start..end, contents }))
-    }
+        (self.progress.sealed, self.progress.due) = (end, next.map(|next| next.last + gap));
 
-    async fn take_in(&mut self, pane: &Pane) -> Result<Session, Fault> {
         let fresh = Session { start: pane.first, stored_from: pane.start, bytes: 0, accumulator: None, failure: None };
         let mut session = self.progress.session.take().unwrap_or(fresh);
-        self.shelf.remove_pane(pane);
         session.bytes += pane.bytes;
         if session.bytes > limit::MAX_OUTPUT_BYTES {
             session.failure = Some(too_many_tuples().message);
         }
+        if self.folder.is_none() && (!goes_on || session.failure.is_some()) {
+            self.take_tuples(&mut session, pane.start + gap)?;
+        }
+        if !goes_on {
+            [&session.accumulator, &pane.accumulator].into_iter().for_each(|part| add_part(self.parts, part));
+            return Ok(Some(Closed { bounds: session.start..end, failure: session.failure.map(Fault::invalid) }));
+        }
         if session.failure.is_none() {
-            match self.merge(&[session.accumulator.take().as_deref(), pane.accumulator.as_deref()]).await {
+            match self.merge(session.accumulator.take().as_ref(), pane.accumulator.as_ref()).await {
                 Ok(merged) => session.accumulator = merged,
                 Err(fault) => session.failure = Some(self.give_up(fault).await?.message),
             }
         }
-        Ok(session)
+        self.progress.session = Some(session);
+        Ok(None)
     }
 
-    fn take_tuples(&mut self, session: &mut Session, until: i64) -> Result<Vec<u8>, Fault> {
-        let (mut packed, mut sub_keys) = (Vec::new(), Vec::new());
+    fn take_tuples(&mut self, session: &mut Session, until: i64) -> Result<(), Fault> {
+        let (mut bytes, mut sub_keys) = (0, Vec::new());
         self.shelf.chunks(session.stored_from..until, |sub_key, chunk| {
-            packed.extend_from_slice(chunk);
+            self.parts.push_cell(Some(chunk));
             sub_keys.push(sub_key.to_vec());
+            bytes += ENTRY_BYTES + chunk.len();
             // A session gives up with the pane that takes it past the limit.
-            let fits = packed.len() + sub_keys.len() * ENTRY_BYTES <= 2 * limit::MAX_OUTPUT_BYTES;
+            let fits = bytes <= 2 * limit::MAX_OUTPUT_BYTES;
             if fits { Ok(()) } else { Err(damaged("a session has more tuples than it could have taken")) }
         })?;
         sub_keys.into_iter().for_each(|sub_key| self.shelf.remove_chunk(sub_key));
         (session.stored_from, session.bytes) = (until, 0);
-        Ok(packed)
+        Ok(())
     }
 }

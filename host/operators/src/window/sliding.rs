@@ -1,6 +1,6 @@
 //! Tumbling and sliding windows.
 //!
-//! Merging all of a window's panes would cost more the more windows overlap, so they are kept as a
+//! A window with few panes merges them all. That would cost more the more windows overlap, so other panes are kept as a
 //! queue made of two stacks. Each pane before the *split* is merged with all that follow it up to
 //! the split, and those after it are merged into one accumulator, the *back*. A window is then its
 //! first pane merged with the back. When a window starts past the split, the split moves to its end.
@@ -11,19 +11,19 @@ use std::ops::Range;
 use arashi_model::Fault;
 
 use super::{
-    close::{Closed, Closer, too_many_tuples},
+    close::{Closed, Closer, add_part, too_many_tuples},
     progress::Stacks,
-    shelf::Pane,
 };
 use crate::limit;
 
-/// Panes are cut where windows start and where they end, so a slide has at most this many.
-pub const PANES_PER_SLIDE: usize = 2;
+/// A window needs no stacks while it has no more panes than this, of no more bytes unless it has only one.
+const FEW_PANES: usize = 8;
+const FEW_BYTES: usize = 2 << 10;
 
-/// A step that builds the front covers so many slides, and stops early once it has written so much.
-const STEP_SLIDES: i64 = 256;
-const STEP_BYTES: usize = 1 << 20;
+/// A step that builds the front stops once it has read and written so much.
+const STEP_BYTES: usize = 64 << 10;
 
+/// Panes are cut where windows start and where they end.
 pub fn pane_start(time: i64, length: i64, slide: i64) -> i64 {
     let last_end = time - time.rem_euclid(slide);
     let last_start = last_end - length % slide;
@@ -36,94 +36,90 @@ pub fn first_end(pane_start: i64, slide: i64) -> i64 {
 }
 
 enum Gathered {
-    Whole(Option<Vec<u8>>),
+    Whole,
     NotYet,
 }
 
-impl Closer<'_> {
+impl Closer<'_, '_> {
     pub(super) async fn slide(&mut self, window: Range<i64>, slide: i64) -> Result<Option<Closed>, Fault> {
         self.progress.sealed = window.end;
-        let oldest = self.shelf.first(self.progress.oldest..i64::MAX, PANES_PER_SLIDE + 1)?;
-        let Some(first) = oldest.first() else {
-            self.progress.due = None;
-            return Ok(None);
+        self.progress.stacks.take_if(|stacks| stacks.split < window.start);
+        let gathered = if self.folder.is_none() {
+            self.tuples(window.clone())
+        } else if self.progress.stacks.is_none() && self.few_panes(window.clone())? {
+            Ok(Gathered::Whole)
+        } else {
+            let mut stacks = self.progress.stacks.take().unwrap_or(Stacks::split_at(window.end));
+            // Its future is large, and most windows never need it.
+            let gathered = Box::pin(self.front_and_back(&mut stacks, window.end)).await;
+            self.progress.stacks = Some(stacks);
+            gathered
         };
-        let gathered = match self.folder {
-            None => self.tuples(window.clone()),
-            Some(_) if window.end - window.start == slide => Ok(Gathered::Whole(first.accumulator.clone())),
-            Some(_) => self.accumulator(window.clone(), slide, first).await,
-        };
-        let contents = match gathered {
+        let failure = match gathered {
             Ok(Gathered::NotYet) => return Ok(None),
-            Ok(Gathered::Whole(contents)) => Ok(contents),
-            Err(fault) => Err(self.give_up(fault).await?),
+            Ok(Gathered::Whole) => None,
+            Err(fault) => Some(self.give_up(fault).await?),
         };
-        let (expired, live) = oldest.split_at(oldest.partition_point(|pane| pane.start < window.start + slide));
-        for pane in expired {
-            self.shelf.remove_pane(pane);
-            self.shelf.remove_tuples(pane);
+        while let Some(pane) = self.shelf.take_first_before(window.start + slide)? {
+            self.shelf.remove_tuples(&pane);
         }
-        self.progress.oldest = live.first().map_or(i64::MAX, |pane| pane.start);
-        self.progress.due = live.first().map(|pane| first_end(pane.start, slide).max(window.end + slide));
-        Ok(Some(Closed { bounds: window, contents }))
+        self.progress.due = self.shelf.first()?.map(|pane| match pane.start < window.end {
+            true => window.end + slide,
+            false => first_end(pane.start, slide),
+        });
+        Ok(Some(Closed { bounds: window, failure }))
     }
 
     fn tuples(&mut self, window: Range<i64>) -> Result<Gathered, Fault> {
-        let mut packed = Vec::new();
+        let most = self.parts.data().len() + limit::MAX_OUTPUT_BYTES;
         self.shelf.chunks(window, |_, chunk| {
-            packed.extend_from_slice(chunk);
-            if packed.len() > limit::MAX_OUTPUT_BYTES { Err(too_many_tuples()) } else { Ok(()) }
+            self.parts.push_cell(Some(chunk));
+            if self.parts.data().len() > most { Err(too_many_tuples()) } else { Ok(()) }
         })?;
-        Ok(Gathered::Whole(Some(packed)))
+        Ok(Gathered::Whole)
     }
 
-    async fn accumulator(&mut self, window: Range<i64>, slide: i64, first: &Pane) -> Result<Gathered, Fault> {
-        if window.start > self.progress.stacks.split {
-            self.progress.stacks = Stacks::split_at(window.end);
+    /// Gathers a window's panes as they are, unless there are too many.
+    fn few_panes(&mut self, mut starts: Range<i64>) -> Result<bool, Fault> {
+        let (before, mut panes, mut bytes) = (self.parts.len(), 0, 0);
+        while let Some(pane) = self.shelf.first_in(starts.clone())? {
+            (starts.start, panes, bytes) = (pane.start + 1, panes + 1, bytes + pane.size());
+            if panes > FEW_PANES || (panes > 1 && bytes > FEW_BYTES) {
+                self.parts.truncate(before);
+                return Ok(false);
+            }
+            add_part(self.parts, &pane.accumulator);
         }
-        if self.progress.stacks.front_from > first.start {
-            self.build_front(first.start, slide).await?;
+        Ok(true)
+    }
+
+    async fn front_and_back(&mut self, stacks: &mut Stacks, end: i64) -> Result<Gathered, Fault> {
+        if self.shelf.first_in(i64::MIN..stacks.front_from)?.is_some() {
+            self.build_front(stacks).await?;
             return Ok(Gathered::NotYet);
         }
-        while self.progress.stacks.back_end < window.end {
-            let (panes, next) = self.shelf.page(self.progress.stacks.back_end..window.end, PANES_PER_SLIDE + 1)?;
-            let back = self.progress.stacks.back.clone();
-            let added = panes.iter().map(|pane| pane.accumulator.as_deref());
-            let parts: Vec<_> = [back.as_deref()].into_iter().chain(added).collect();
-            self.progress.stacks.back = self.merge(&parts).await?;
-            self.progress.stacks.back_end = next.unwrap_or(window.end);
+        while let Some(pane) = self.shelf.first_in(stacks.back_end..end)?.cloned() {
+            stacks.back = self.merge(stacks.back.as_ref(), pane.accumulator.as_ref()).await?;
+            stacks.back_end = pane.start + 1;
         }
-        let front = first.accumulator.as_deref().filter(|_| first.start < self.progress.stacks.split);
-        let back = self.progress.stacks.back.clone();
-        Ok(Gathered::Whole(self.merge(&[front, back.as_deref()]).await?))
+        if let Some(front) = self.shelf.first_in(i64::MIN..stacks.split)? {
+            add_part(self.parts, &front.accumulator);
+        }
+        add_part(self.parts, &stacks.back);
+        Ok(Gathered::Whole)
     }
 
-    /// Extends the front by some panes, going back from the split towards `oldest`.
-    async fn build_front(&mut self, oldest: i64, slide: i64) -> Result<(), Fault> {
-        let Stacks { split, front_from, .. } = self.progress.stacks;
-        let mut later = self.shelf.first(front_from..split, 1)?.pop().and_then(|pane| pane.accumulator);
-        // A map can only be read forwards, so this reads a stretch that is likely to be one page, and keeps its last.
-        let mut from = oldest.max(front_from.saturating_sub(slide * STEP_SLIDES));
-        let most = PANES_PER_SLIDE * ((front_from - from) / slide + 1) as usize;
-        let panes = loop {
-            match self.shelf.page(from..front_from, most)? {
-                (_, Some(next)) if !self.shelf.first(next..front_from, 1)?.is_empty() => from = next,
-                (panes, _) => break panes,
-            }
-        };
-        let work = self.shelf.work;
-        for mut pane in panes.into_iter().rev() {
-            if self.shelf.work > work + STEP_BYTES {
-                return Ok(());
-            }
-            if later.is_some() {
-                pane.accumulator = self.merge(&[pane.accumulator.as_deref(), later.as_deref()]).await?;
-                self.shelf.rewrite(pane.clone())?;
-            }
-            self.progress.stacks.front_from = pane.start;
-            later = pane.accumulator;
+    /// Extends the front by some panes, going back from the split.
+    async fn build_front(&mut self, stacks: &mut Stacks) -> Result<(), Fault> {
+        let mut later = self.shelf.first_in(stacks.front_from..stacks.split)?.and_then(|pane| pane.accumulator.clone());
+        let most_work = self.shelf.work + STEP_BYTES;
+        while self.shelf.work <= most_work
+            && let Some(mut pane) = self.shelf.last_before(stacks.front_from)?.cloned()
+        {
+            later = self.merge(pane.accumulator.as_ref(), later.as_ref()).await?;
+            (stacks.front_from, pane.accumulator) = (pane.start, later.clone());
+            self.shelf.put(pane)?;
         }
-        self.progress.stacks.front_from = from;
         Ok(())
     }
 }

@@ -21,6 +21,8 @@ pub struct Lister {
     pub sorts: bool,
     /// An id that it cannot bear, and how it fails.
     pub poison: Option<(i64, FaultKind)>,
+    /// Whether it fails only when that id is merged into an accumulator.
+    pub fails_on_merge: bool,
     /// How many accumulators it has been asked to merge.
     pub merges: Arc<AtomicUsize>,
     pub has_crashed: bool,
@@ -86,11 +88,17 @@ impl AggregatorFactory for Lister {
 #[async_trait]
 impl Aggregator for Lister {
     async fn add(&mut self, accumulators: &Column, groups: &[u32], tuples: &Batch) -> Result<Column, Fault> {
-        self.taste(&tuples.columns[0])?;
+        if !self.fails_on_merge {
+            self.taste(&tuples.columns[0])?;
+        }
         Ok(append(accumulators, groups, &tuples.columns[0]))
     }
 
     async fn merge(&mut self, accumulators: &Column, groups: &[u32], others: &Column) -> Result<Column, Fault> {
+        if self.fails_on_merge {
+            let ids = others.data().as_chunks().0.iter().copied().map(i64::from_le_bytes);
+            self.taste(&Column::from_ints(Type::Int, ids))?;
+        }
         self.merges.fetch_add(others.len(), Relaxed);
         Ok(append(accumulators, groups, others))
     }

@@ -1,6 +1,6 @@
 //! Windows of every kind, with aggregators and with bolts.
 
-use std::{collections::BTreeMap, ops::Range, sync::atomic::Ordering::Relaxed};
+use std::{cell::Cell, collections::BTreeMap, ops::Range, sync::atomic::Ordering::Relaxed};
 
 use arashi_model::{
     FaultKind, Grouping, Guarantee,
@@ -80,6 +80,25 @@ fn windows_by_event_time_match_the_model() {
     });
 }
 
+/// Times in any order, and windows of many panes, so that pages are added to, split and emptied at every place.
+#[test]
+fn keys_with_many_panes_match_the_model() {
+    for_seeds(60, async |mut rng| {
+        let (disorder, keys) = (rng.i64(1..600), rng.i64(1..3));
+        let mut row = |id| Row { key: Some(rng.i64(0..keys)), id, amount: Some(id), time: id - rng.i64(0..disorder) };
+        let rows: Vec<_> = (0..500).map(&mut row).collect();
+        let partitions = [rows.chunks(rng.usize(5..60)).map(<[_]>::to_vec).collect()];
+        let (slide, recipe) = (rng.i64(2..6), any_content(&mut rng));
+        let extents = [Extent::Session { gap: slide }, Extent::Sliding { length: rng.i64(slide..200), slide }];
+        let extent = extents[rng.usize(..4).min(1)];
+        let mut trial = Trial::new(rng, &partitions, Some(disorder));
+        window(&mut trial, SPOUT, WindowSpec { measure: Measure::EventTime, extent }, recipe, &Lister::sorting());
+        let ending = trial.run().await;
+        assert_same(&ending.streams[0], &expected(&rows, recipe, |rows| data::windows(rows, extent)), (extent, recipe));
+        assert_forgotten(&ending, "step1", &["progress", "panes", "tuples"]);
+    });
+}
+
 fn windows_by_count(rows: &[Row], extent: Extent) -> Vec<(Range<i64>, Vec<Row>)> {
     let Extent::Sliding { length, slide } = extent else { unreachable!("sessions go by time") };
     let window = |end: i64| {
@@ -156,6 +175,31 @@ fn a_plugin_that_fails_costs_only_what_it_failed_on() {
         assert_eq!(ending.dead_letters() as usize, all - sound.len() + usize::from(is_incremental));
         assert_forgotten(&ending, "step1", &["progress", "panes", "tuples"]);
     });
+}
+
+#[test]
+fn a_merge_that_fails_costs_only_windows_that_hold_its_tuples() {
+    let lost = Cell::new(0);
+    for_seeds(100, async |mut rng| {
+        let partitions = [data::partition(&mut rng, 0)];
+        let (rows, extent) = (partitions[0].concat(), any_extent(&mut rng));
+        let poison = rows[rng.usize(..rows.len())].id;
+        let kind = [FaultKind::Invalid, FaultKind::Retry, FaultKind::Crashed][rng.usize(..3)];
+        let lister = Lister { poison: Some((poison, kind)), fails_on_merge: true, ..Lister::sorting() };
+        let (mut trial, recipe) = (Trial::new(rng, &partitions, Some(100)), Some(Recipe::Plugin { merges: true }));
+        trial.stops = 0;
+        window(&mut trial, SPOUT, WindowSpec { measure: Measure::EventTime, extent }, recipe, &lister);
+        let ending = trial.run().await;
+
+        let mut windows = expected(&rows, recipe, |rows| data::windows(rows, extent));
+        let all = windows.len();
+        windows.retain(|row| !row[3].as_array().unwrap().contains(&json!(poison)) || ending.streams[0].contains(row));
+        assert_same(&ending.streams[0], &windows, (extent, kind));
+        assert_eq!(ending.dead_letters() as usize, all - windows.len());
+        assert_forgotten(&ending, "step1", &["progress", "panes", "tuples"]);
+        lost.set(lost.get() + all - windows.len());
+    });
+    assert!(lost.get() > 20, "only {} windows met the poison", lost.get());
 }
 
 #[test]

@@ -159,9 +159,10 @@ impl TaskState for CachedState {
     }
 
     fn take_changes(&self) -> Result<Changes, Fault> {
-        let mut view = self.view.lock();
+        let view = &mut *self.view.lock();
         // First, because it alone can fail.
         let mut changes = view.sweep(self.clock.now())?;
+        view.timers.iter_mut().for_each(|timers| timers.flush(&mut view.overlay));
         view.values.take_changes(&mut changes);
         view.overlay.take_changes(&mut changes);
         view.taken_bytes = changes.bytes() + changes.len() * size_of::<[usize; 3]>();
@@ -177,8 +178,9 @@ impl TaskState for CachedState {
 
     fn uncommitted_bytes(&self) -> usize {
         let view = self.view.lock();
+        let timers: usize = view.timers.iter().map(Timers::fresh_bytes).sum();
         // Each change is held twice while it is being committed.
-        2 * (view.values.pinned_bytes() + view.overlay.bytes())
+        2 * (view.values.pinned_bytes() + view.overlay.bytes() + timers)
     }
 
     fn memory_bytes(&self) -> usize {

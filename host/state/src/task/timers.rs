@@ -1,11 +1,12 @@
 //! A task's timers on one clock, of which only the earliest are in memory.
 //!
 //! The store orders timers by time within each key group. Each group has a *horizon*: its timers before
-//! that are all in `near`, and the rest are read, a page at a time, once the horizon is the earliest
+//! that are all in memory, and the rest are read, a page at a time, once the horizon is the earliest
 //! thing left. Reading goes on from the horizon, so it never passes over timers that have fired.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
+    iter,
     ops::{Bound, ControlFlow, Range},
 };
 
@@ -18,23 +19,74 @@ use crate::{
     page::Room,
 };
 
-/// A position and its group, in a tree whose nodes are about half full.
-const ENTRY_BYTES: usize = 2 * (size_of::<Blob>() + size_of::<u16>());
+/// A position, in a tree whose nodes are about half full.
+const ENTRY_BYTES: usize = 2 * size_of::<Position>();
 
 /// Enough timers to pay for a seek in the store.
 const REFILL_BYTES: usize = 16 << 10;
 
+/// These sort in the order of firing, as their stored keys do within a group.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Position {
+    at: i64,
+    tag: u64,
+    /// The start of the key. Many timers share a time, and this tells most of them apart.
+    head: u64,
+    key: Blob,
+    group: u16,
+}
+
+impl Position {
+    #[inline]
+    fn new(Timer { at, tag, .. }: Timer, group: u16, key: &[u8]) -> Self {
+        let head = key.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|at| *key.get(at).unwrap_or(&0)));
+        Self { at, tag, head: u64::from_be_bytes(head), key: key.into(), group }
+    }
+
+    fn of_stored(stored: &[u8], domain: TimeDomain) -> Self {
+        let (group, position) = TimerSpace::split(stored);
+        let (timer, key) = layout::timer_at(position, domain);
+        Self::new(timer, group, key)
+    }
+
+    fn timer(&self, domain: TimeDomain) -> Timer {
+        Timer { domain, at: self.at, tag: self.tag }
+    }
+
+    fn weight(&self) -> usize {
+        ENTRY_BYTES + self.key.heap_bytes()
+    }
+}
+
+#[derive(Default)]
+struct Positions {
+    set: BTreeSet<Position>,
+    bytes: usize,
+}
+
+impl Positions {
+    fn insert(&mut self, position: Position) {
+        let bytes = position.weight();
+        self.bytes += if self.set.insert(position) { bytes } else { 0 };
+    }
+
+    fn remove(&mut self, position: &Position) -> bool {
+        let removed = self.set.remove(position);
+        self.bytes -= if removed { position.weight() } else { 0 };
+        removed
+    }
+}
+
 pub struct Timers {
     domain: TimeDomain,
     space: TimerSpace,
-    /// Positions, and their groups.
-    near: BTreeMap<Blob, u16>,
-    /// A group with no horizon has all of its timers in `near`.
-    horizons: BTreeMap<u16, Blob>,
-    horizons_in_order: BTreeMap<Blob, u16>,
-    /// The answer of [`Timers::next`], until a timer changes.
-    next: Option<Option<i64>>,
-    bytes: usize,
+    /// Those before the horizons that the overlay or the store has.
+    near: Positions,
+    /// Those that neither has. Most timers fire or are cancelled before a commit, and never leave here.
+    fresh: Positions,
+    /// A group with no horizon has all of its timers in memory.
+    horizons: BTreeMap<u16, Position>,
+    horizons_in_order: BTreeSet<Position>,
     budget_bytes: usize,
 }
 
@@ -48,62 +100,92 @@ impl Timers {
         budget_bytes: usize,
     ) -> Result<Self, Fault> {
         let space = TimerSpace::new(id, domain);
-        let (near, horizons, horizons_in_order) = Default::default();
-        let mut timers = Self { domain, space, near, horizons, horizons_in_order, next: None, bytes: 0, budget_bytes };
+        let (near, fresh, horizons, horizons_in_order) = Default::default();
+        let mut timers = Self { domain, space, near, fresh, horizons, horizons_in_order, budget_bytes };
         while !groups.is_empty() {
             let (start, end) = (space.key(groups.start, &[]), space.key(groups.end, &[]));
             groups.start = groups.end;
             overlay.scan(&start..&end, &mut |key, _| {
-                let (group, position) = TimerSpace::split(key);
-                timers.set_horizon(group, Some(position.into()));
-                groups.start = group + 1;
+                let first = Position::of_stored(key, domain);
+                groups.start = first.group + 1;
+                timers.set_horizon(first.group, Some(first));
                 ControlFlow::Break(())
             })?;
         }
         Ok(timers)
     }
 
-    #[inline]
     pub fn next(&mut self, overlay: &Overlay) -> Result<Option<i64>, Fault> {
-        if self.next.is_none() {
-            let first = self.first_after(overlay, &[])?;
-            self.next = Some(first.map(|position| layout::timer_at(&position, self.domain).0.at));
+        loop {
+            let first = [&self.near, &self.fresh].into_iter().filter_map(|it| Some(it.set.first()?.at)).min();
+            match self.horizons_in_order.first() {
+                Some(horizon) if first.is_none_or(|first| horizon.at < first) => self.refill(overlay, horizon.group)?,
+                _ => return Ok(first),
+            }
         }
-        Ok(self.next.flatten())
     }
 
     pub fn due(&mut self, overlay: &Overlay, through: i64, limit: usize) -> Result<(Column, Vec<Timer>), Fault> {
-        let (mut keys, mut timers) = (Column::new(Type::Bytes), Vec::new());
-        let (mut room, mut last) = (Room::new(limit), Blob::default());
-        while let Some(position) = self.first_after(overlay, &last)? {
-            let (timer, key) = layout::timer_at(&position, self.domain);
-            if timer.at > through || room.take(position.len()).is_break() {
-                break;
+        let (mut keys, mut timers, mut room) = (Column::new(Type::Bytes), Vec::new(), Room::new(limit));
+        let mut from = Bound::Unbounded;
+        loop {
+            let horizon = self.horizons_in_order.first().filter(|horizon| horizon.at <= through);
+            for position in self.in_memory(from.as_ref()).take_while(|it| horizon.is_none_or(|horizon| *it < horizon)) {
+                if position.at > through || room.take(size_of::<Timer>() + position.key.len()).is_break() {
+                    return Ok((keys, timers));
+                }
+                keys.push_cell(Some(&position.key));
+                timers.push(position.timer(self.domain));
             }
-            keys.push_cell(Some(key));
-            timers.push(timer);
-            last = position;
+            let Some(horizon) = horizon.filter(|_| !room.is_full()).cloned() else { return Ok((keys, timers)) };
+            self.refill(overlay, horizon.group)?;
+            from = Bound::Included(horizon);
         }
-        Ok((keys, timers))
+    }
+
+    fn in_memory(&self, from: Bound<&Position>) -> impl Iterator<Item = &Position> {
+        let [mut near, mut fresh] =
+            [&self.near, &self.fresh].map(|it| it.set.range((from, Bound::Unbounded)).peekable());
+        iter::from_fn(move || {
+            near.next_if(|near| fresh.peek().is_none_or(|fresh| near < fresh)).or_else(|| fresh.next())
+        })
     }
 
     pub fn write(&mut self, overlay: &mut Overlay, group: u16, key: &[u8], timer: Timer, set: bool) {
-        let position = layout::position(timer, key);
-        let mut before = Before::Unknown;
-        if self.horizons.get(&group).is_none_or(|horizon| position < *horizon) {
-            let changed = if set { self.add_near(position.clone(), group) } else { self.remove_near(&position) };
-            if !changed {
-                return;
-            }
-            before = if set { Before::Absent } else { Before::Unknown };
+        let position = Position::new(timer, group, key);
+        let is_near = self.horizons.get(&group).is_none_or(|horizon| position < *horizon);
+        let reaches_store = match (set, is_near) {
+            (true, true) if !self.near.set.contains(&position) => return self.fresh.insert(position),
+            (true, _) => !is_near && !self.fresh.set.contains(&position),
+            (false, _) => !self.fresh.remove(&position) && (!is_near || self.near.remove(&position)),
+        };
+        if reaches_store {
+            overlay.set(self.stored_key(&position), set.then(Blob::default), Before::Unknown);
+            self.keep_within(self.budget_bytes);
         }
-        overlay.set(self.space.key(group, &position), set.then(Blob::default), before);
-        self.next = None;
+    }
+
+    /// Puts the fresh timers in the overlay, for a commit.
+    pub fn flush(&mut self, overlay: &mut Overlay) {
+        for position in std::mem::take(&mut self.fresh).set {
+            overlay.set(self.stored_key(&position), Some(Blob::default()), Before::Absent);
+            if self.horizons.get(&position.group).is_none_or(|horizon| position < *horizon) {
+                self.near.insert(position);
+            }
+        }
         self.keep_within(self.budget_bytes);
     }
 
+    fn stored_key(&self, position: &Position) -> Blob {
+        self.space.key(position.group, &layout::position(position.timer(self.domain), &position.key))
+    }
+
+    pub fn fresh_bytes(&self) -> usize {
+        self.fresh.bytes
+    }
+
     pub fn memory_bytes(&self) -> usize {
-        self.bytes + 2 * self.horizons.len() * ENTRY_BYTES
+        self.near.bytes + self.fresh.bytes + 2 * self.horizons.len() * ENTRY_BYTES
     }
 
     pub fn shed(&mut self) {
@@ -112,71 +194,40 @@ impl Timers {
     }
 
     fn keep_within(&mut self, bytes: usize) {
-        while self.bytes > bytes
-            && let Some((latest, group)) = self.near.pop_last()
+        while self.near.bytes > bytes
+            && let Some(latest) = self.near.set.pop_last()
         {
-            self.bytes -= weigh(&latest);
-            self.set_horizon(group, Some(latest));
-        }
-    }
-
-    /// The position of the first timer after `last`, which is before every horizon.
-    fn first_after(&mut self, overlay: &Overlay, last: &[u8]) -> Result<Option<Blob>, Fault> {
-        loop {
-            let mut later = self.near.range::<[u8], _>((Bound::Excluded(last), Bound::Unbounded));
-            let first = later.next().map(|(position, _)| position);
-            match self.horizons_in_order.first_key_value() {
-                Some((horizon, &group)) if first.is_none_or(|first| horizon < first) => self.refill(overlay, group)?,
-                _ => return Ok(first.cloned()),
-            }
+            self.near.bytes -= latest.weight();
+            self.set_horizon(latest.group, Some(latest));
         }
     }
 
     fn refill(&mut self, overlay: &Overlay, group: u16) -> Result<(), Fault> {
-        let (start, end) = (self.space.key(group, &self.horizons[&group]), self.space.key(group + 1, &[]));
+        let (start, end) = (self.stored_key(&self.horizons[&group]), self.space.key(group + 1, &[]));
         let share = REFILL_BYTES.min(self.budget_bytes / 2 / self.horizons.len());
         let (mut page, mut bytes, mut horizon) = (Vec::new(), 0, None);
         overlay.scan(&start..&end, &mut |key, _| {
-            let position = Blob::from(TimerSpace::split(key).1);
+            let position = Position::of_stored(key, self.domain);
             if bytes > share {
                 horizon = Some(position);
                 return ControlFlow::Break(());
             }
-            bytes += weigh(&position);
+            bytes += position.weight();
             page.push(position);
             ControlFlow::Continue(())
         })?;
-        for position in page {
-            self.add_near(position, group);
-        }
+        page.into_iter().for_each(|position| self.near.insert(position));
         self.set_horizon(group, horizon);
         Ok(())
     }
 
-    fn set_horizon(&mut self, group: u16, horizon: Option<Blob>) {
+    fn set_horizon(&mut self, group: u16, horizon: Option<Position>) {
         if let Some(previous) = self.horizons.remove(&group) {
             self.horizons_in_order.remove(&previous);
         }
         if let Some(horizon) = horizon {
-            self.horizons_in_order.insert(horizon.clone(), group);
+            self.horizons_in_order.insert(horizon.clone());
             self.horizons.insert(group, horizon);
         }
     }
-
-    fn add_near(&mut self, position: Blob, group: u16) -> bool {
-        let bytes = weigh(&position);
-        let added = self.near.insert(position, group).is_none();
-        self.bytes += if added { bytes } else { 0 };
-        added
-    }
-
-    fn remove_near(&mut self, position: &Blob) -> bool {
-        let removed = self.near.remove(position).is_some();
-        self.bytes -= if removed { weigh(position) } else { 0 };
-        removed
-    }
-}
-
-fn weigh(position: &Blob) -> usize {
-    ENTRY_BYTES + position.heap_bytes()
 }
