@@ -73,6 +73,12 @@ impl Column {
         Self { ty, rows: data.len() / 8, validity: Vec::new(), offsets: Vec::new(), data }
     }
 
+    /// A column of `bytes`, eight in each row.
+    pub(crate) fn from_words(words: Vec<[u8; 8]>) -> Self {
+        let (rows, offsets) = (words.len(), (0..words.len() as u32 + 1).map(|row| row * 8).collect());
+        Self { ty: Type::Bytes, rows, validity: Vec::new(), offsets, data: words.into_flattened() }
+    }
+
     pub fn from_values<'a>(ty: Type, values: impl IntoIterator<Item = Value<'a>>) -> Self {
         let mut column = Self::new(ty);
         values.into_iter().for_each(|value| column.push(value));
@@ -324,13 +330,16 @@ impl Column {
                 (Vec::new(), rows.iter().map(|&row| cells[row as usize]).collect::<Vec<_>>().into_flattened())
             }
         };
-        let mut taken = Self { ty: self.ty, rows: rows.len(), validity: Vec::new(), offsets, data };
-        if self.may_have_nulls() {
-            for (to, &from) in rows.iter().enumerate() {
-                taken.set_validity(to, !self.is_null(from as usize));
-            }
-        }
-        taken
+        let validity = if self.may_have_nulls() { self.take_validity(rows) } else { Vec::new() };
+        Self { ty: self.ty, rows: rows.len(), validity, offsets, data }
+    }
+
+    /// Empty if none of the rows is null, which spares all that follow from looking.
+    fn take_validity(&self, rows: &[u32]) -> Vec<u8> {
+        let eight =
+            |rows: &[u32]| rows.iter().rev().fold(0, |nulls, &row| nulls << 1 | u8::from(self.is_null(row as usize)));
+        let validity: Vec<u8> = rows.chunks(8).map(|rows| !eight(rows)).collect();
+        if validity.iter().all(|&bits| bits == u8::MAX) { Vec::new() } else { validity }
     }
 
     fn take_spans(&self, rows: &[u32]) -> (Vec<u32>, Vec<u8>) {

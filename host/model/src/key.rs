@@ -48,10 +48,14 @@ pub fn groups_of(task: usize, tasks: usize) -> Range<u16> {
 
 /// Each row's key. Read it with [`Column::raw`]: for a lone text field it is that very column.
 pub fn encode(batch: &Batch, fields: &[usize]) -> Arc<Column> {
-    if let [only] = fields {
-        let column = &batch.columns[*only];
-        if column.ty() == Type::Text && !column.may_have_nulls() {
-            return column.clone();
+    if let [only] = fields
+        && let column = &batch.columns[*only]
+        && !column.may_have_nulls()
+    {
+        match column.ty() {
+            Type::Text => return column.clone(),
+            Type::Int | Type::Timestamp => return Arc::new(encode_ints(column)),
+            _ => {}
         }
     }
     let mut keys = Column::with_capacity(Type::Bytes, batch.rows, batch.rows * 8 * fields.len());
@@ -62,6 +66,11 @@ pub fn encode(batch: &Batch, fields: &[usize]) -> Arc<Column> {
         keys.push_cell(Some(&key));
     }
     Arc::new(keys)
+}
+
+fn encode_ints(ints: &Column) -> Column {
+    let keys = ints.data().as_chunks().0.iter().map(|&int| (u64::from_le_bytes(int) ^ SIGN).to_be_bytes());
+    Column::from_words(keys.collect())
 }
 
 /// Appends the key made of these values.
@@ -171,6 +180,8 @@ mod tests {
                 assert_eq!(column.value(row), batch.columns[0].value(row));
             }
         }
+        let lone = encode(&Batch::new(5, [Column::from_values(Type::Int, ints)]), &[0]);
+        assert!((0..5).all(|row| lone.raw(row) == key(&[ints[row]])));
         assert_eq!(key(&[Value::Float(-0.0)]), key(&[Value::Float(0.0)]));
         assert_eq!(key(&[Value::Float(-f64::NAN)]), key(&[Value::Float(f64::NAN)]));
     }
