@@ -122,6 +122,20 @@ fn top_words_ranks_each_minute() {
     assert_eq!(table(&rows, &["until", "rank", "word", "count"]), Vec::from_iter(expected));
 }
 
+#[test]
+fn the_nexmark_queries_answer_for_their_sample() {
+    let answer = |query: &str, fields: &[&str]| {
+        let dir = Scratch::new();
+        example(&dir, &format!("nexmark/{query}")).set("output", "out.jsonl").output().succeeds();
+        table(&dir.rows("out.jsonl"), fields)
+    };
+    assert_eq!(answer("q2", &["auction", "price"]), ["123 100", "246 900"]);
+    assert_eq!(answer("q5", &["auction", "bids"]), [&["123 1"][..], &["124 2"; 5], &["246 1"; 5]].concat());
+    assert_eq!(answer("q8", &["name", "window_start"]), ["ada 2026-01-01T00:00:00Z"]);
+    let sessions = ["2 2 2026-01-01T00:00:13Z", "3 1 2026-01-01T00:00:12Z", "3 1 2026-01-01T00:00:31Z"];
+    assert_eq!(answer("q11", &["bidder", "bids", "window_end"]), sessions);
+}
+
 /// The reports of a word that occurs so many times in each second.
 fn rolling_counts(slots: usize, occurrences: &[usize]) -> Vec<i64> {
     let word =
