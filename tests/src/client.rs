@@ -7,6 +7,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicUsize, Ordering},
     },
+    time::Duration,
 };
 
 use serde_json::Value;
@@ -136,11 +137,28 @@ impl Client {
     /// Any request. `path` starts with a slash.
     #[track_caller]
     pub fn request(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Answer {
+        let answer = self.send(&self.url(), method, path, body.as_ref(), http::PATIENCE);
+        answer.unwrap_or_else(|error| panic!("{method} {path}: {error}{}", self.process().transcript()))
+    }
+
+    /// With none, the server is down, or has been silent for a few seconds.
+    pub fn try_request(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Option<Answer> {
+        let process = Some(self.process()).filter(|process| !process.has_exited())?;
+        self.send(&http::url_in(&process.stderr())?, method, path, body.as_ref(), Duration::from_secs(5)).ok()
+    }
+
+    fn send(
+        &self,
+        url: &str,
+        method: &str,
+        path: &str,
+        body: &[u8],
+        patience: Duration,
+    ) -> Result<Answer, ureq::Error> {
         let mut headers = vec![("content-type", "application/json".to_owned())];
         headers.extend((!self.token.is_empty()).then(|| ("authorization", format!("Bearer {}", self.token))));
         headers.extend(self.tenant.clone().map(|tenant| ("arashi-tenant", tenant)));
-        let answer = http::request(method, &(self.url() + path), &headers, body.as_ref());
-        answer.unwrap_or_else(|error| panic!("{method} {path}: {error}{}", self.process().transcript()))
+        http::request(method, &format!("{url}{path}"), &headers, body, patience)
     }
 
     #[track_caller]

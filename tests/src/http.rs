@@ -9,6 +9,8 @@ use ureq::{
 };
 
 const LOOPBACK: &str = "http://127.0.0.1:";
+/// Only a failing test waits this long.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Answer {
@@ -31,22 +33,29 @@ pub(crate) fn url_in(log: &str) -> Option<String> {
 }
 
 pub(crate) fn get(url: &str) -> Result<Answer, Error> {
-    read(agent().get(url).call()?)
+    read(agent(PATIENCE).get(url).call()?)
 }
 
 pub(crate) fn post(url: &str, body: &[u8]) -> Result<Answer, Error> {
-    read(agent().post(url).send(body)?)
+    read(agent(PATIENCE).post(url).send(body)?)
 }
 
-pub(crate) fn request(method: &str, url: &str, headers: &[(&str, String)], body: &[u8]) -> Result<Answer, Error> {
+pub(crate) fn request(
+    method: &str,
+    url: &str,
+    headers: &[(&str, String)],
+    body: &[u8],
+    patience: Duration,
+) -> Result<Answer, Error> {
+    let agent = agent(patience);
     let request = Request::builder().method(method).uri(url);
     let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
-    read(if body.is_empty() { agent().run(request.body(())?)? } else { agent().run(request.body(body)?)? })
+    read(if body.is_empty() { agent.run(request.body(())?)? } else { agent.run(request.body(body)?)? })
 }
 
-fn agent() -> Agent {
+fn agent(patience: Duration) -> Agent {
     let config = Agent::config_builder().proxy(None).http_status_as_error(false);
-    config.timeout_global(Some(Duration::from_secs(120))).build().into()
+    config.timeout_global(Some(patience)).build().into()
 }
 
 fn read(mut response: Response<Body>) -> Result<Answer, Error> {

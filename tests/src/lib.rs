@@ -5,12 +5,15 @@
 //! wrong panics with the process's output, so tests need no error handling.
 //!
 //! A [`Server`] is `arashi serve` in a scratch folder of its own, and a [`Client`] uses it with one token.
+//! A [`Cluster`] is several such servers on NATS.
 
 mod client;
+mod cluster;
 mod ended;
 mod http;
 mod invocation;
 mod locations;
+mod patience;
 mod rows;
 mod running;
 mod scratch;
@@ -20,10 +23,12 @@ mod status;
 mod text;
 
 pub use client::Client;
+pub use cluster::Cluster;
 pub use ended::Ended;
 pub use http::Answer;
 pub use invocation::Invocation;
 pub use locations::{binary, repository, topology};
+pub use patience::{wait_for, wait_until};
 pub use rows::{Rows, sorted};
 pub use running::Running;
 pub use rustix::process::Signal;

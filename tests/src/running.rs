@@ -1,22 +1,15 @@
 //! A live process. Tests wait on conditions in what it shows, never for a length of time.
 
 use std::{
-    env,
     io::{Read, Write},
     process::{Child, Command, ExitStatus, Stdio},
     sync::{Arc, Mutex, mpsc},
     thread::{self, JoinHandle},
-    time::{Duration, Instant},
 };
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{Answer, Ended, Rows, Status, ended::transcript, http};
-
-/// Only a failing test waits this long. It allows for a plugin's first build on a busy machine.
-/// `ARASHI_TEST_DEADLINE` gives another number.
-const DEADLINE_SECONDS: u64 = 240;
-const LONGEST_PAUSE: Duration = Duration::from_millis(40);
+use crate::{Answer, Ended, Rows, Status, ended::transcript, http, patience::keep_looking};
 
 /// Killed when dropped.
 pub struct Running {
@@ -69,17 +62,14 @@ impl Running {
     /// Waits until `look` finds something. `what` completes "waiting for ...".
     #[track_caller]
     pub fn wait_for<T>(&self, what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-        let start = Instant::now();
-        let seconds = env::var("ARASHI_TEST_DEADLINE").map_or(Ok(DEADLINE_SECONDS), |seconds| seconds.parse());
-        let deadline = Duration::from_secs(seconds.expect("ARASHI_TEST_DEADLINE is a number of seconds"));
-        loop {
+        let outcome = keep_looking(|| {
             let gone = self.has_exited() && self.stdout.is_complete() && self.stderr.is_complete();
-            if let Some(found) = look() {
-                return found;
-            }
-            assert!(!gone, "it exited while the test was waiting for {what}{}", self.transcript());
-            assert!(start.elapsed() < deadline, "gave up waiting for {what}{}", self.transcript());
-            thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(1), LONGEST_PAUSE));
+            Some(look()).filter(|found| found.is_some() || gone)
+        });
+        match outcome {
+            Some(Some(found)) => found,
+            Some(None) => panic!("it exited while the test was waiting for {what}{}", self.transcript()),
+            None => panic!("gave up waiting for {what}{}", self.transcript()),
         }
     }
 

@@ -10,6 +10,7 @@ use crate::{Client, Ended, Invocation, Running, Scratch, Signal};
 /// in `server` there.
 pub struct Server {
     admin: Client,
+    name: String,
     serve: Invocation,
 }
 
@@ -26,10 +27,21 @@ impl Server {
     pub fn start_with(adjust: impl FnOnce(Invocation) -> Invocation) -> Self {
         let dir = Arc::new(Scratch::new());
         let serve = adjust(dir.arashi(["serve", "--data-dir", Self::DATA_DIR]).listen());
+        Self::start_in(dir, Self::DATA_DIR, serve)
+    }
+
+    /// `serve` has `name` as its data folder.
+    #[track_caller]
+    pub(crate) fn start_in(dir: Arc<Scratch>, name: &str, serve: Invocation) -> Self {
         let mut admin = Client::new(dir, serve.spawn());
         admin.wait_until_ready();
-        admin.token = admin.dir().read(&format!("{}/admin.token", Self::DATA_DIR)).trim().to_owned();
-        Self { admin, serve }
+        admin.token = admin.dir().read(&format!("{name}/admin.token")).trim().to_owned();
+        Self { admin, name: name.to_owned(), serve }
+    }
+
+    /// Of its data folder, and in a cluster of the node.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// Signals it and waits for its exit. Its clients go on working after [`Self::start_again`].
@@ -45,7 +57,7 @@ impl Server {
         self.stop(Signal::KILL)
     }
 
-    /// Starts it on the same folder and another port, and waits until it is ready.
+    /// Starts it on the same folder, and waits until it is ready.
     #[track_caller]
     pub fn start_again(&self) {
         assert!(self.process().has_exited(), "the server is still running");

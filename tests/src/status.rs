@@ -31,6 +31,11 @@ impl Status {
         self["commits"].as_u64().unwrap_or_else(|| panic!("there is no count of commits in {}", self.0))
     }
 
+    /// The nodes of a cluster that run it. The first is its owner.
+    pub fn nodes(&self) -> Vec<String> {
+        self["nodes"].as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect()
+    }
+
     /// All that the topology is waiting for, as one text.
     pub fn waiting(&self) -> String {
         let reasons = self["waiting"].as_array().into_iter().flatten().filter_map(Value::as_str);

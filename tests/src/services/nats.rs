@@ -1,16 +1,16 @@
 //! A NATS server with JetStream in a temporary folder, and a client of it.
 
-use std::{fs, net::TcpStream, time::Duration};
+use std::{env, fs, net::TcpStream, path::Path, time::Duration};
 
 use async_nats::{
-    ConnectOptions,
+    ConnectOptions, Error,
     jetstream::{self, consumer::pull, stream},
 };
 use futures_util::{StreamExt, TryStreamExt};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use super::{Certificates, Service, free_port};
+use super::{Certificates, Machine, Service, free_port};
 use crate::repository;
 
 /// Only a failing test waits this long.
@@ -35,13 +35,28 @@ impl Nats {
     /// `settings` go in the server's config file, and `login` is how the test's own client gets in.
     #[track_caller]
     pub fn start_with(settings: &str, login: ConnectOptions) -> Self {
+        Self::start_on(None, &env::temp_dir(), &format!("jetstream {{ store_dir: data }}\n{settings}"), login)
+    }
+
+    /// It syncs each write before it answers.
+    #[track_caller]
+    pub(super) fn start_synced(machine: Option<&Machine>, parent: &Path, settings: &str) -> Self {
+        let settings = format!("jetstream {{ store_dir: data, sync_interval: always }}\n{settings}");
+        Self::start_on(machine, parent, &settings, ConnectOptions::new())
+    }
+
+    #[track_caller]
+    fn start_on(machine: Option<&Machine>, parent: &Path, settings: &str, login: ConnectOptions) -> Self {
         let program = repository("target/services/nats/nats-server");
         assert!(program.exists(), "nats-server has not been fetched; run `tests/services/fetch nats`");
-        let folder = TempDir::with_prefix("arashi-nats-").expect("a temporary folder can be made");
+        let folder = TempDir::with_prefix_in("arashi-nats-", parent).expect("a temporary folder can be made");
         let (port, certificates) = (free_port(), Certificates::write(folder.path(), &["127.0.0.1"]));
-        let settings = format!("listen: 127.0.0.1:{port}\njetstream {{ store_dir: data }}\n{settings}\n");
+        let settings = format!("listen: 127.0.0.1:{port}\n{settings}\n");
         fs::write(folder.path().join("nats.conf"), settings).expect("the folder is writable");
-        let service = Service::new(folder.path(), program, ["--config", "nats.conf"]);
+        let command = [program.display().to_string(), "--config".to_owned(), "nats.conf".to_owned()];
+        let command = Vec::from_iter(machine.into_iter().flat_map(Machine::enter).chain(command));
+        let service = Service::new(folder.path(), &command[0], &command[1..]);
+        machine.inspect(|machine| machine.export(port));
         let nats = Self { service, _folder: folder, port, certificates, login };
         nats.start_again();
         nats
@@ -68,15 +83,30 @@ impl Nats {
 
     /// Does some work on a new connection.
     #[track_caller]
-    pub fn with<T>(&self, work: impl AsyncFnOnce(jetstream::Context) -> Result<T, async_nats::Error>) -> T {
+    pub fn with<T>(&self, work: impl AsyncFnOnce(jetstream::Context) -> Result<T, Error>) -> T {
+        self.work_within(PATIENCE, work).unwrap_or_else(|error| panic!("{error}\n{}", self.service.log()))
+    }
+
+    /// As [`Self::with`], for a server that may be down or without a leader.
+    pub fn attempt<T>(&self, work: impl AsyncFnOnce(jetstream::Context) -> Result<T, Error>) -> Result<T, Error> {
+        if !self.service.is_running() {
+            return Err("it is not running".into());
+        }
+        self.work_within(Duration::from_secs(2), work)
+    }
+
+    fn work_within<T>(
+        &self,
+        patience: Duration,
+        work: impl AsyncFnOnce(jetstream::Context) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let login = self.login.clone().connection_timeout(PATIENCE);
-        let worked = runtime.block_on(async {
+        let login = self.login.clone().connection_timeout(patience);
+        runtime.block_on(async {
             let mut context = jetstream::new(login.connect(self.address()).await?);
-            context.set_timeout(PATIENCE);
+            context.set_timeout(patience);
             work(context).await
-        });
-        worked.unwrap_or_else(|error| panic!("{error}\n{}", self.service.log()))
+        })
     }
 
     /// The stream `name` takes the subject `name` and all under it.

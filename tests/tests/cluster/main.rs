@@ -1,0 +1,7 @@
+//! Several nodes as one server, on real NATS servers.
+
+mod catalog;
+mod faults;
+mod spreading;
+mod placement;
+mod gateway;
