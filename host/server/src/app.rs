@@ -6,9 +6,10 @@ use anyhow::Context;
 use tokio::{sync::watch, time::sleep};
 
 use crate::{
-    ApiError, Server,
+    ApiError, Cluster, Server,
     api::{TenantChange, TenantInfo},
     backup::Journals,
+    cluster::{await_restarts, take_up_duties},
     components::{CompileLimits, Components},
     inspect::Readers,
     metrics::HISTORY_INTERVAL,
@@ -26,6 +27,7 @@ pub struct App {
     pub(crate) topologies: Arc<Topologies>,
     pub(crate) readers: Arc<Readers>,
     pub(crate) restores: Arc<Journals>,
+    pub(crate) cluster: Option<Cluster>,
     stage: watch::Sender<Stage>,
 }
 
@@ -38,21 +40,29 @@ pub(crate) enum Stage {
 
 impl App {
     /// Reads the data folder, which `server` must have. No topology runs until [`App::start`].
-    pub async fn open(server: Arc<Server>, limits: CompileLimits) -> anyhow::Result<Self> {
+    pub async fn open(server: Arc<Server>, limits: CompileLimits, cluster: Option<Cluster>) -> anyhow::Result<Self> {
         let data_dir = server.data_dir().context("a server needs a data folder")?.clone();
-        let tenants = Arc::new(Tenants::open(&data_dir)?);
-        let restores = Journals::open(data_dir.path(), &tenants).await.context("cannot undo an unfinished restore")?;
-        let components = Components::open(data_dir.path(), limits)?;
+        let tenants = Arc::new(Tenants::open(&data_dir, cluster.as_ref()).await?);
+        let restores = Journals::open(data_dir.path(), &tenants, cluster.clone()).await;
+        let restores = restores.context("cannot undo an unfinished restore")?;
+        let mirror = cluster.as_ref().map(|cluster| cluster.mirror.clone());
+        let components = Components::open(data_dir.path(), limits, mirror)?;
         for tenant in tenants.all() {
             components.admit(&tenant).with_context(|| format!("cannot read the plugins of `{}`", tenant.name()))?;
         }
-        let topologies = Topologies::open(server, components.clone(), Arc::default(), &tenants).await?;
+        let topologies =
+            Topologies::open(server, components.clone(), Arc::default(), &tenants, cluster.clone()).await?;
         let (readers, stage) = (Arc::default(), watch::Sender::new(Stage::Starting));
-        Ok(Self { tenants, components, topologies, readers, restores, stage })
+        let app = Self { tenants, components, topologies, readers, restores, cluster, stage };
+        if let Some((cluster, shared)) = app.cluster.as_ref().zip(app.tenants.shared()) {
+            take_up_duties(&app, cluster, shared).await?;
+        }
+        Ok(app)
     }
 
     /// Brings every topology back to its former status, in the background.
     pub fn start(&self) {
+        self.serve_reports();
         let app = self.clone();
         tokio::spawn(async move {
             app.topologies.resume().await;
@@ -83,9 +93,26 @@ impl App {
     /// Refuses changes from now on, and drains every topology. False if one had to be aborted.
     pub async fn stop(&self, grace: Duration) -> bool {
         self.stage.send_replace(Stage::Stopping);
+        if let Some(cluster) = &self.cluster {
+            cluster.begin_leaving().await;
+        }
         let has_drained = self.topologies.shutdown(grace).await;
         self.tenants.save_usage().await;
         has_drained
+    }
+
+    /// Tells its cluster that it has gone, so that what it did not hand over is taken at once.
+    pub async fn leave(&self) {
+        if let Some(cluster) = &self.cluster {
+            cluster.leave().await;
+        }
+    }
+
+    /// Returns only if another process takes this one's place in its cluster.
+    pub async fn replaced(&self) -> anyhow::Error {
+        let Some(Cluster { node, .. }) = &self.cluster else { return std::future::pending().await };
+        node.replaced().await;
+        anyhow::anyhow!("another process has joined the cluster as `{}`; give each its own --node-name", node.id())
     }
 
     pub(crate) fn stage(&self) -> Stage {
@@ -104,19 +131,21 @@ impl App {
 
     pub(crate) async fn change_tenant(&self, tenant: &Arc<Tenant>, change: TenantChange) -> Result<(), ApiError> {
         let has_narrowed = self.tenants.change(tenant, change).await?;
-        if has_narrowed {
-            // Grants are checked when a topology starts.
-            self.topologies.restart_all(tenant).await;
+        match &self.cluster {
+            _ if !has_narrowed => {}
+            Some(cluster) => await_restarts(cluster, tenant).await,
+            None => self.honour_grants(tenant).await,
         }
         Ok(())
     }
 
+    /// Grants are checked when a topology starts, so those that may have lost one start again.
+    pub(crate) async fn honour_grants(&self, tenant: &Tenant) {
+        tenant.honour_grants(self.topologies.restart_all(tenant)).await;
+    }
+
     pub(crate) async fn delete_tenant(&self, tenant: &Arc<Tenant>) -> Result<(), ApiError> {
-        let release = async {
-            self.topologies.forget(tenant)?;
-            self.components.forget(tenant);
-            Ok(())
-        };
+        let release = async { self.topologies.forget(tenant).map(|()| self.components.forget(tenant)) };
         self.tenants.delete(tenant, release).await
     }
 }

@@ -9,6 +9,7 @@ mod app;
 mod assemble;
 mod audit;
 mod backup;
+mod cluster;
 mod components;
 mod deployment;
 mod error;
@@ -28,6 +29,7 @@ mod trial;
 
 pub use app::App;
 pub use arashi_connectors::push_json;
+pub use cluster::{Cluster, Membership};
 pub use components::{CompileLimits, compile_as_child};
 pub use deployment::Deployment;
 pub use error::ApiError;

@@ -42,6 +42,14 @@ pub struct Deploy {
     #[arg(long)]
     inactive: bool,
 
+    /// In a cluster, keep it on this node. One that uses a node's files needs this
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+
+    /// In a cluster, spread its tasks over this many nodes [default: as its size and their load call for]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    nodes: Option<u32>,
+
     #[command(flatten)]
     switch: Switch,
 }
@@ -74,7 +82,8 @@ pub fn deploy(session: &Session, arguments: Deploy) -> Done {
         working_folder: unicode(&source.working_folder)?,
         plugins,
     };
-    let request = api::Deploy { source, inactive: arguments.inactive, options };
+    let request =
+        api::Deploy { source, inactive: arguments.inactive, options, node: arguments.node, nodes: arguments.nodes };
     show_deployed(session, &session.post(Route::v1(&["topologies"]), &request)?)
 }
 

@@ -61,7 +61,7 @@ pub fn login(Login { server, token_file, mut target }: Login) -> Done {
     if variable("ARASHI_TOKEN").is_some() {
         tracing::warn!("ARASHI_TOKEN is set, and is used in place of the saved token");
     }
-    session.show(&identity, |Identity { tenant, token, role }| {
+    session.show(&identity, |Identity { tenant, token, role, .. }| {
         vec![format!("logged in to the tenant {tenant} as {token}, with the role {role}")]
     })
 }

@@ -9,6 +9,7 @@ mod dead_letters;
 mod deploy;
 mod input;
 mod login;
+mod node;
 mod profile;
 mod query;
 mod revise;
@@ -71,6 +72,8 @@ pub enum Command {
     Backup(On<backup::Backup>),
     /// Bring back the topologies of a backup
     Restore(On<backup::Restore>),
+    /// List and drain the nodes of a cluster
+    Node(Group<node::Node>),
     /// Manage tenants, with their quotas and grants
     Tenant(Group<tenant::Tenant>),
     /// Manage a tenant's tokens
@@ -120,6 +123,7 @@ pub fn perform(command: Command) -> Done {
         Command::State(it) => it.target.run(state::state, it.arguments),
         Command::Backup(it) => it.target.run(backup::backup, it.arguments),
         Command::Restore(it) => it.target.run(backup::restore, it.arguments),
+        Command::Node(it) => it.target.run(node::node, it.arguments),
         Command::Tenant(it) => it.target.run(tenant::tenant, it.arguments),
         Command::Token(it) => it.target.run(token::token, it.arguments),
         Command::Secret(it) => it.target.run(secret::secret, it.arguments),

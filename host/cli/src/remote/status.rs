@@ -25,12 +25,15 @@ pub fn list(session: &Session, _: List) -> Done {
         &topologies,
         "there are no topologies; `arashi deploy` adds one",
         |TopologyList { topologies }| {
-            let table = Table::new(topologies)
+            let mut table = Table::new(topologies)
                 .left("topology", |it| &it.name)
                 .left("status", |it| it.status)
                 .right("revision", |it| it.revision)
                 .right("tasks", |it| it.tasks)
                 .left("guarantee", |it| &it.guarantee);
+            if topologies.iter().any(|it| !it.nodes.is_empty()) {
+                table = table.left("nodes", |it| it.nodes.join(" "));
+            }
             let why = |it: &TopologySummary| paragraph(&it.reason.clone().or(waiting(it).next())?).next();
             match topologies.iter().any(|it| why(it).is_some()) {
                 true => table.left("why", |it| why(it).unwrap_or_default()).lines(),
@@ -64,6 +67,7 @@ pub fn status(session: &Session, Status { topology }: Status) -> Done {
         let mut facts = vec![headline(summary)];
         facts.extend(waiting(summary));
         facts.push(format!("guarantee: {}", summary.guarantee));
+        facts.extend((!summary.nodes.is_empty()).then(|| format!("nodes: {}", summary.nodes.join(", "))));
         facts.push(format!("commits: {}", grouped(*commits)));
         facts.extend((!summary.queries.is_empty()).then(|| format!("queries: {}", summary.queries.join(", "))));
         let sections = [facts, counts::lines(components), revision_table(&revisions)];

@@ -46,6 +46,9 @@ pub struct Identity {
     /// The token's name.
     pub token: String,
     pub role: Role,
+    /// In a cluster, the node that answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

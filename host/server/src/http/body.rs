@@ -109,16 +109,18 @@ impl<T: Unpin> HttpBody for Holding<T> {
 
 /// The whole body, less the byte-order mark that one sent from a file may start with. None if it is over the limit.
 pub(super) async fn read_text(body: Body, max_bytes: usize) -> Result<Option<Bytes>, ApiError> {
-    const MARK: &[u8] = "\u{FEFF}".as_bytes();
     if body.size_hint().lower() > max_bytes as u64 {
         return Ok(None);
     }
     match to_bytes(body, max_bytes).await {
-        Ok(bytes) if bytes.starts_with(MARK) => Ok(Some(bytes.slice(MARK.len()..))),
-        Ok(bytes) => Ok(Some(bytes)),
+        Ok(bytes) => Ok(Some(without_mark(bytes))),
         Err(error) if cause::<LengthLimitError>(&error).is_some() => Ok(None),
         Err(error) => Err(error.into()),
     }
+}
+
+pub(super) fn without_mark(text: Bytes) -> Bytes {
+    text.strip_prefix("\u{FEFF}".as_bytes()).map_or_else(|| text.clone(), |rest| text.slice_ref(rest))
 }
 
 /// What reading a request's body fails with.

@@ -1,7 +1,8 @@
 //! Accepts connections and speaks HTTP on them.
 
-use std::{io, net::SocketAddr, pin::pin, time::Duration};
+use std::{io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
+use arashi_cluster::Tunnel;
 use axum::{Router, http::Request, middleware};
 use hyper::{
     body::Incoming,
@@ -27,7 +28,10 @@ use super::{
     socket::Socket,
     v1,
 };
-use crate::{App, Deployment};
+use crate::{
+    App, Deployment,
+    cluster::{Errand, admit_passed},
+};
 
 const BACKLOG: u32 = 1024;
 /// The request line and the headers together.
@@ -41,11 +45,15 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 pub struct Listener(TcpListener);
 
 pub struct Serving {
-    closing: watch::Sender<bool>,
+    closing: Arc<watch::Sender<bool>>,
 }
 
 #[derive(Clone)]
 pub(super) struct Closing(watch::Receiver<bool>);
+
+/// Marks a request that another node took, and has passed on to this one.
+#[derive(Clone)]
+pub(super) struct Passed;
 
 #[derive(Clone)]
 struct Site {
@@ -86,20 +94,28 @@ impl Listener {
     /// Serves the latest deployment with no token, on the current tokio runtime. The address must be a
     /// [`Loopback`](super::Loopback).
     pub fn serve(self, deployment: watch::Receiver<Deployment>) -> Serving {
-        self.spawn(Audience::OwnMachine, None, |closing| local::routes(deployment, closing))
+        let (site, serving) = Site::new(Audience::OwnMachine, None, |closing| local::routes(deployment, closing));
+        tokio::spawn(self.accept(site));
+        serving
     }
 
     /// Serves the whole API, on the current tokio runtime.
     pub fn serve_api(self, app: App, tls: Option<Tls>) -> Serving {
-        self.spawn(Audience::Tenants, tls, |_| v1::routes(app))
-    }
-
-    fn spawn(self, audience: Audience, tls: Option<Tls>, routes: impl FnOnce(Closing) -> Router) -> Serving {
-        let (sender, receiver) = watch::channel(false);
-        let closing = Closing(receiver);
-        let routes = routes(closing.clone()).merge(dashboard::routes()).layer(middleware::map_response(mark_private));
-        tokio::spawn(self.accept(Site { routes, tls, audience, closing }));
-        Serving { closing: sender }
+        let (site, serving) = Site::new(Audience::Tenants, tls, |_| v1::routes(app.clone()));
+        // The listener of tunnels lasts as long as the process, and must not count as a connection to be closed.
+        let (routes, closing) = (site.routes.clone(), Arc::downgrade(&serving.closing));
+        admit_passed(app, move |errand, tunnel| {
+            let closing = closing.upgrade().map(|closing| Closing(closing.subscribe()));
+            let site =
+                closing.map(|closing| Site { routes: routes.clone(), tls: None, audience: Audience::Tenants, closing });
+            async move {
+                if let Some(site) = site {
+                    site.attend_passed(errand, tunnel).await;
+                }
+            }
+        });
+        tokio::spawn(self.accept(site));
+        serving
     }
 
     async fn accept(self, mut site: Site) {
@@ -139,16 +155,23 @@ impl Serving {
 }
 
 impl Site {
+    fn new(audience: Audience, tls: Option<Tls>, routes: impl FnOnce(Closing) -> Router) -> (Self, Serving) {
+        let (sender, receiver) = watch::channel(false);
+        let closing = Closing(receiver);
+        let routes = routes(closing.clone()).merge(dashboard::routes()).layer(middleware::map_response(mark_private));
+        (Self { routes, tls, audience, closing }, Serving { closing: Arc::new(sender) })
+    }
+
     /// A connection's errors are its client's doing, and it has been told what it could be.
     async fn attend(self, stream: TcpStream, connection: Connection) {
         let _ = stream.set_nodelay(true);
         let socket = Socket::new(stream);
         let conversation = async {
-            let Some(tls) = &self.tls else { return self.converse(socket, &connection).await };
+            let Some(tls) = &self.tls else { return self.converse(socket, &connection, None).await };
             // Boxed, so that a plain connection does not carry the room for a TLS session.
             Box::pin(async {
                 if let Ok(Ok(socket)) = timeout(PATIENCE, tls.0.accept(socket)).await {
-                    self.converse(socket, &connection).await;
+                    self.converse(socket, &connection, None).await;
                 }
             })
             .await;
@@ -159,10 +182,26 @@ impl Site {
         }
     }
 
-    async fn converse(&self, socket: impl AsyncRead + AsyncWrite + Unpin, connection: &Connection) {
+    /// Its client has a place among the connections of the node that took the request.
+    async fn attend_passed(self, errand: Errand, tunnel: Tunnel) {
+        if let Ok(connection) = Connections::first_come(1).admit(errand.client) {
+            self.converse(tunnel, &connection, Some(&errand)).await;
+        }
+    }
+
+    async fn converse(
+        &self,
+        socket: impl AsyncRead + AsyncWrite + Unpin,
+        connection: &Connection,
+        errand: Option<&Errand>,
+    ) {
         let routes = TowerToHyperService::new(self.routes.clone());
         let service = service_fn(|mut request: Request<Incoming>| {
             request.extensions_mut().insert(connection.clone());
+            if let Some(errand) = errand {
+                errand.authorize(request.headers_mut());
+                request.extensions_mut().insert(Passed);
+            }
             routes.call(request.map(Paced::new))
         });
         let mut http = http1::Builder::new();

@@ -1,6 +1,9 @@
 //! Samples in Prometheus's text format.
 
-use std::fmt::{self, Write};
+use std::{
+    collections::BTreeMap,
+    fmt::{self, Write},
+};
 
 use arashi_engine::TaskMetrics;
 use arashi_model::{BUCKET_BOUNDS, Histogram, Lag, Reading};
@@ -14,7 +17,7 @@ use prometheus_client::{
 use super::Sample;
 use crate::{
     ApiError,
-    api::{Phase, TenantInfo},
+    api::{NodeInfo, NodeStatus, Phase, TenantInfo},
     inspect::Subject,
 };
 
@@ -27,6 +30,9 @@ const LATENCY_BUCKETS: usize = 28;
 pub struct Scrape {
     pub tenants: Vec<TenantInfo>,
     pub topologies: Vec<Scraped>,
+    /// The tenant and name of each topology that no node has reported on.
+    pub unreached: Vec<(String, String)>,
+    pub nodes: Vec<NodeInfo>,
 }
 
 #[derive(Debug)]
@@ -77,8 +83,7 @@ const OF_TASKS: [Family<TaskMetrics>; 19] = [
 ];
 
 #[rustfmt::skip]
-const OF_TOPOLOGIES: [Family<Scraped>; 4] = [
-    ("topology_active", Gauge, "1 while a topology is active.", |it| Some(f64::from(it.phase == Phase::Active))),
+const OF_TOPOLOGIES: [Family<Scraped>; 3] = [
     ("topology_halted", Gauge, "1 while a topology is halted.", |it| Some(f64::from(it.phase == Phase::Halted))),
     ("topology_stored_bytes", Gauge, "What a topology keeps on disk.", |it| Some(it.sample.stored_bytes? as f64)),
     ("commit_age_seconds", Gauge, "How long the oldest uncommitted work has waited.", |it| {
@@ -102,6 +107,13 @@ const OF_TENANTS: [Family<TenantInfo>; 12] = [
     ("tenant_requests_refused", Counter, "Requests over the quota.", |it| Some(it.usage.requests_refused as f64)),
 ];
 
+#[rustfmt::skip]
+const OF_NODES: [Family<NodeInfo>; 3] = [
+    ("node_up", Gauge, "1 while a node holds its lease.", |it| Some(f64::from(it.status != NodeStatus::Down))),
+    ("node_topologies", Gauge, "The topologies on a node.", |it| Some(it.topologies as f64)),
+    ("node_tasks", Gauge, "The tasks on a node.", |it| Some(it.tasks as f64)),
+];
+
 enum Value<'a> {
     Number(f64),
     Latency(&'a Histogram),
@@ -112,12 +124,7 @@ impl Scrape {
     pub fn into_text(self) -> Result<String, ApiError> {
         let (mut registry, mut text) = (Registry::default(), Bounded(String::new()));
         registry.register_collector(Box::new(self));
-        prometheus_text::encode(&mut text, &registry).map(|()| text.0).map_err(|_| {
-            let most = MAX_BYTES >> 20;
-            ApiError::bad_request(format!(
-                "the metrics are over {most} MiB; ask for one tenant's, or add ?topology=NAME"
-            ))
-        })
+        prometheus_text::encode(&mut text, &registry).map(|()| text.0).map_err(too_large)
     }
 
     fn topologies(&self) -> impl Iterator<Item = (Labels<'_>, &Scraped)> {
@@ -134,6 +141,17 @@ impl Scrape {
         self.topologies().flat_map(|(labels, topology)| {
             topology.sample.queries.iter().map(move |it| (with(&labels, "query", &it.name), it))
         })
+    }
+
+    fn encode_presence(&self, out: &mut DescriptorEncoder) -> fmt::Result {
+        let unreached = |value| {
+            let labels = self.unreached.iter().map(|(tenant, name)| vec![("tenant", &**tenant), ("topology", &**name)]);
+            labels.map(move |labels| (labels, Value::Number(value)))
+        };
+        let active =
+            self.topologies().map(|(labels, it)| (labels, Value::Number(f64::from(it.phase == Phase::Active))));
+        family(out, "topology_active", Gauge, "1 while a topology is active.", active.chain(unreached(0.0)))?;
+        family(out, "topology_unreached", Gauge, "There while no node reports on a topology.", unreached(1.0))
     }
 
     fn encode_plugins_own(&self, out: &mut DescriptorEncoder) -> fmt::Result {
@@ -171,6 +189,8 @@ impl Collector for Scrape {
     fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
         let tenants = || self.tenants.iter().map(|it| (vec![("tenant", &*it.name)], it));
         numbers(&mut out, &OF_TENANTS, tenants)?;
+        numbers(&mut out, &OF_NODES, || self.nodes.iter().map(|it| (vec![("node", &*it.name)], it)))?;
+        self.encode_presence(&mut out)?;
         numbers(&mut out, &OF_TOPOLOGIES, || self.topologies())?;
         let most_tasks = self.components().map(|(_, it)| it.tasks.len()).max().unwrap_or(0);
         let indices = Vec::from_iter((0..most_tasks).map(|index| index.to_string()));
@@ -184,6 +204,29 @@ impl Collector for Scrape {
         self.encode_latencies(&mut out)?;
         self.encode_plugins_own(&mut out)
     }
+}
+
+/// Joins texts that [`Scrape::into_text`] made. Prometheus wants all of a family together, under one heading.
+pub fn merge(texts: &[String]) -> Result<String, ApiError> {
+    let mut families = BTreeMap::<_, Vec<_>>::new();
+    for text in texts {
+        let mut rest = text.as_str();
+        while let Some((heading, _)) = rest.split_once('\n') {
+            let (family, later) = rest.split_at(rest.find("\n# HELP ").map_or(rest.len(), |end| end + 1));
+            let parts = families.entry(heading).or_default();
+            // Its first two lines are its help and its type.
+            parts.extend(if parts.is_empty() { Some(family) } else { family.splitn(3, '\n').nth(2) });
+            rest = later;
+        }
+    }
+    let mut merged = Bounded(String::new());
+    families.into_values().flatten().try_for_each(|part| merged.write_str(part)).map_err(too_large)?;
+    Ok(merged.0)
+}
+
+fn too_large(_: fmt::Error) -> ApiError {
+    let most = MAX_BYTES >> 20;
+    ApiError::bad_request(format!("the metrics are over {most} MiB; ask for one tenant's, or add ?topology=NAME"))
 }
 
 fn numbers<'a, T: 'a, I: Iterator<Item = (Labels<'a>, &'a T)>>(

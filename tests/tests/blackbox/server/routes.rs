@@ -145,6 +145,11 @@ fn cases(server: &Server, owner: &Client, hash: &str) -> Vec<Case> {
         case("GET /v1/audit", "admin", Own(200)),
         case("POST /v1/server/backup", "server-admin", WholeServer),
         case("POST /v1/server/restore", "server-admin", WholeServer).body(backup).gives(400),
+        case("GET /v1/nodes", "server-admin", WholeServer),
+        // A single server has no nodes.
+        case("POST /v1/nodes/{node}/drain", "server-admin", WholeServer).gives(404),
+        case("POST /v1/nodes/{node}/undrain", "server-admin", WholeServer).gives(404),
+        case("DELETE /v1/nodes/{node}", "server-admin", WholeServer).gives(404),
         case("GET /v1/tenants", "server-admin", WholeServer),
         case("POST /v1/tenants", "server-admin", WholeServer).json(json!({ "name": "new" })).gives(201),
         case("GET /v1/tenants/{tenant}", "server-admin", WholeServer),
@@ -221,7 +226,7 @@ fn no_route_leaks_or_changes_anything_for_those_without_the_right() {
     assert!(unjudged.is_empty(), "the document and this test's cases differ in {unjudged:#?}");
 
     let target = |case: &Case| {
-        let names = [("topology", "ledger"), ("name", "everything"), ("args", "x"), ("hash", hash)];
+        let names = [("topology", "ledger"), ("name", "everything"), ("args", "x"), ("hash", hash), ("node", "a")];
         let names =
             names.into_iter().chain([("secret", "key"), ("spout", "door"), ("token", "spare"), ("tenant", "owner")]);
         names.fold(case.route.to_owned(), |route, (key, name)| route.replace(&format!("{{{key}}}"), name)) + case.query

@@ -6,11 +6,7 @@ use axum::{extract::FromRequestParts, http::request::Parts};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::gate::Visit;
-use crate::{
-    ApiError, App,
-    api::{Role, TENANT_HEADER},
-    tenants::Tenant,
-};
+use crate::{ApiError, App, api::Role, tenants::Tenant};
 
 /// The least role that a route needs.
 pub(super) mod role {
@@ -59,16 +55,8 @@ impl<R: role::Needed> FromRequestParts<App> for Caller<R> {
         if !role.includes(R::ROLE) {
             return Err(ApiError::forbidden(format!("this needs the role {}, and the token has {role}", R::ROLE)));
         }
-        let named = parts.headers.get(TENANT_HEADER).map(|name| String::from_utf8_lossy(name.as_bytes()));
         // The routes of the server's admin name their tenant in the path.
-        let tenant = match named.filter(|name| name != own.name() && R::ROLE != Role::ServerAdmin) {
-            None => own.clone(),
-            Some(name) if role == Role::ServerAdmin => app.tenants.get(&name)?,
-            Some(_) => {
-                let message = format!("the token belongs to the tenant `{}`, and cannot act in another", own.name());
-                return Err(ApiError::forbidden(message));
-            }
-        };
+        let tenant = if R::ROLE == Role::ServerAdmin { own.clone() } else { visit.acts_in(app, &parts.headers)? };
         visit.tenant.get_or_init(|| tenant.clone());
         let caller = Self { tenant, visit, app: app.clone(), needed: PhantomData };
         if caller.visit.is_change {
@@ -112,6 +100,7 @@ impl Streaming {
         tokio::select! {
             () = self.visit.credential.revoked() => {}
             () = self.app.stopping() => {}
+            () = self.app.tenants.out_of_touch() => {}
         }
     }
 }

@@ -21,10 +21,10 @@ use parking_lot::Mutex;
 use super::{drpc, spouts};
 use crate::{
     ApiError, App,
-    api::{AuditEntry, Role},
+    api::{AuditEntry, Role, TENANT_HEADER},
     app::Stage,
     files::blocking,
-    http::{body::Holding, connections::Connection},
+    http::{body::Holding, connections::Connection, listener::Passed},
     tenants::{Credential, Presence, Tenant, looks_like_token},
     timestamp,
 };
@@ -43,12 +43,29 @@ pub(super) struct Visit {
     pub detail: Mutex<Option<String>>,
 }
 
+impl Visit {
+    /// The token's own tenant, or the one that the server's admin names.
+    pub fn acts_in(&self, app: &App, headers: &HeaderMap) -> Result<Arc<Tenant>, ApiError> {
+        let (role, own) = (self.credential.role, &self.credential.tenant);
+        let named = headers.get(TENANT_HEADER).map(|name| String::from_utf8_lossy(name.as_bytes()));
+        match named.filter(|name| name != own.name()) {
+            None => Ok(own.clone()),
+            Some(name) if role == Role::ServerAdmin => app.tenants.get(&name),
+            Some(_) => {
+                let message = format!("the token belongs to the tenant `{}`, and cannot act in another", own.name());
+                Err(ApiError::forbidden(message))
+            }
+        }
+    }
+}
+
 pub(super) async fn admit(
     State(app): State<App>,
     Extension(connection): Extension<Connection>,
     mut request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
+    app.tenants.expect_current().await?;
     let credential = authenticate(&app, request.headers())?;
     let path = request.uri().path();
     let is_change = !request.method().is_safe() && !drpc::is_route(path) && !spouts::is_route(path);
@@ -59,7 +76,9 @@ pub(super) async fn admit(
     let (mut request_place, mut change_place) = (None, None);
     if credential.role != Role::ServerAdmin {
         let tenant = &credential.tenant;
-        tenant.traffic.count(tenant.quotas().requests_per_second)?;
+        if request.extensions().get::<Passed>().is_none() {
+            tenant.traffic.count(tenant.quotas().requests_per_second)?;
+        }
         request_place = Some(tenant.traffic.open_requests.take()?);
         change_place = is_change.then(|| tenant.traffic.open_changes.take()).transpose()?;
     }

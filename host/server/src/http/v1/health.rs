@@ -18,11 +18,14 @@ async fn check_health() -> &'static str {
 /// Whether every topology is back in its former status.
 #[utoipa::path(get, path = "/readyz", tag = "server", responses(
     (status = 200, description = "Ready", body = str),
-    (status = 503, description = "Starting, or shutting down"),
+    (status = 503, description = "Starting, shutting down, or cut off from its cluster"),
 ))]
 async fn check_readiness(State(app): State<App>) -> Result<&'static str, ApiError> {
     match app.stage() {
         Stage::Starting => Err(ApiError::unavailable("the server is starting")),
+        Stage::Ready if app.cluster.as_ref().is_some_and(|cluster| !cluster.node.is_current()) => {
+            Err(ApiError::unavailable("this node's lease has run out, because it cannot write to NATS"))
+        }
         Stage::Ready => Ok("ok\n"),
         Stage::Stopping => Err(ApiError::unavailable("the server is shutting down")),
     }

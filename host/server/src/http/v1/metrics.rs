@@ -15,10 +15,8 @@ use super::{Caller, Json, Query, Viewer, role};
 use crate::{
     ApiError, App,
     api::{History, Overview, Role, TENANT_HEADER, TopologyMetrics},
-    files::blocking,
     http::body::Holding,
-    inspect::Subject,
-    metrics::prometheus::{self, Scrape, Scraped},
+    metrics::prometheus::{self, Scrape},
 };
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -49,9 +47,7 @@ struct Only {
 #[utoipa::path(get, path = "/v1/overview", tag = "metrics", security(("token" = ["read"])),
     responses((status = 200, description = "By name", body = Overview)))]
 async fn overview(caller: Caller<role::Read>, State(app): State<App>) -> Result<Json<Overview>, ApiError> {
-    let all = app.topologies.all(&caller.tenant).into_iter();
-    let all = all.map(move |topology| Subject::served(&app, &caller.tenant, topology).overview());
-    blocking(move || Ok(Json(Overview { topologies: all.collect() }))).await
+    Ok(Json(Overview { topologies: app.overviews(&caller.tenant).await? }))
 }
 
 /// A topology's graph, with its rates, totals and latencies. With `component`, that one's tasks too.
@@ -80,18 +76,14 @@ async fn scrape(
 ) -> Result<Response, ApiError> {
     let sees_all = caller.role() == Role::ServerAdmin && !headers.contains_key(TENANT_HEADER);
     let tenants = if sees_all { app.tenants.all() } else { vec![caller.tenant.clone()] };
-    let (turn, tenant) = (caller.tenant.traffic.open_scrapes.take()?, caller.tenant.clone());
-    let text = blocking(move || {
-        let (_turn, mut scrape) = (turn, Scrape::default());
-        for tenant in tenants {
-            let all = app.topologies.all(&tenant);
-            let wanted = all.into_iter().filter(|it| only.topology.as_ref().is_none_or(|name| name == it.name()));
-            scrape.topologies.extend(wanted.map(|it| Scraped::of(tenant.name(), &Subject::served(&app, &tenant, it))));
-            scrape.tenants.push(app.describe_tenant(&tenant));
-        }
-        scrape.into_text()
+    let scrape = Scrape { nodes: if sees_all { app.nodes() } else { Vec::new() }, ..Scrape::default() };
+    let turn = caller.tenant.traffic.open_scrapes.take()?;
+    // In a task of its own, so that hanging up does not free the turn while the work goes on.
+    let text = tokio::spawn(async move {
+        let _turn = turn;
+        app.scrape(tenants, only.topology, scrape).await
     });
-    let (text, mut charge) = (text.await?, Charge::new(tenant.memory.clone()));
+    let (text, mut charge) = (text.await??, Charge::new(caller.tenant.memory.clone()));
     // A small one always goes out, since a full quota is just when it is wanted.
     charge.try_set(text.len().saturating_sub(1 << 20))?;
     Ok(([(CONTENT_TYPE, prometheus::CONTENT_TYPE)], Holding::wrap(Body::from(text), charge)).into_response())

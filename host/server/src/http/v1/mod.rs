@@ -13,8 +13,10 @@ mod health;
 mod logs;
 mod long_answer;
 mod metrics;
+mod nodes;
 pub(super) mod own;
 mod profile;
+mod relay;
 mod secrets;
 mod spouts;
 mod state;
@@ -44,6 +46,7 @@ fn guarded_routes() -> OpenApiRouter<App> {
         .merge(drpc::routes())
         .merge(logs::routes())
         .merge(metrics::routes())
+        .merge(nodes::routes())
         .merge(profile::routes())
         .merge(secrets::routes())
         .merge(spouts::routes())
@@ -59,8 +62,11 @@ pub(super) fn routes(app: App) -> Router {
     let (guarded, mut described) = guarded_routes().split_for_parts();
     let (open, open_described) = health::routes().merge(document::routes()).split_for_parts();
     described.merge(open_described);
+    let mut guarded = guarded.merge(drpc::other_spellings());
+    if let Some(cluster) = app.cluster.clone() {
+        guarded = guarded.route_layer(middleware::from_fn_with_state((app.clone(), cluster), relay::relay));
+    }
     guarded
-        .merge(drpc::other_spellings())
         .method_not_allowed_fallback(wrong_method)
         .fallback(async move || ApiError::not_found(format!("there is no such route; {see}")))
         .layer(middleware::from_fn_with_state(app.clone(), gate::admit))

@@ -23,7 +23,8 @@ pub fn routes() -> Router<Site> {
         .route("/state", get(state::list_states))
         .route("/state/get", get(state::get_state))
         .route("/state/scan", get(state::scan_state));
-    let nobody = async || Json(Identity { tenant: DEFAULT_TENANT.into(), token: String::new(), role: Role::Read });
+    let nobody =
+        async || Json(Identity { tenant: DEFAULT_TENANT.into(), token: String::new(), role: Role::Read, node: None });
     let overview = async |State(site): State<Site>| Json(Overview { topologies: vec![site.subject().overview()] });
     Router::new()
         .route("/v1/whoami", get(nobody))
@@ -33,6 +34,6 @@ pub fn routes() -> Router<Site> {
 }
 
 async fn scrape(State(site): State<Site>) -> Result<impl IntoResponse, ApiError> {
-    let scrape = Scrape { tenants: Vec::new(), topologies: vec![Scraped::of(DEFAULT_TENANT, &site.subject())] };
+    let scrape = Scrape { topologies: vec![Scraped::of(DEFAULT_TENANT, &site.subject())], ..Scrape::default() };
     Ok(([(CONTENT_TYPE, prometheus::CONTENT_TYPE)], blocking(|| scrape.into_text()).await?))
 }

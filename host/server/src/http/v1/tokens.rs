@@ -1,6 +1,6 @@
 //! Issuing and revoking tokens.
 
-use axum::http::StatusCode;
+use axum::{extract::State, http::StatusCode};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{Caller, Json, Path, role};
@@ -16,8 +16,9 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 /// The caller's tenant, token and role.
 #[utoipa::path(get, path = "/v1/whoami", tag = "tokens", security(("token" = ["query"])),
     responses((status = 200, description = "The token is good", body = Identity)))]
-async fn whoami(caller: Caller<role::Query>) -> Json<Identity> {
-    Json(Identity { tenant: caller.tenant.name().into(), token: caller.token_name().into(), role: caller.role() })
+async fn whoami(caller: Caller<role::Query>, State(app): State<App>) -> Json<Identity> {
+    let node = app.cluster.map(|cluster| cluster.node.id().name.clone());
+    Json(Identity { tenant: caller.tenant.name().into(), token: caller.token_name().into(), role: caller.role(), node })
 }
 
 /// The names and roles of the tenant's tokens.

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Leaves room for JSON's escapes, and for the values of placeholders.
-const MAX_DEPLOY_BYTES: usize = 3 * MAX_FILE_BYTES;
+pub(super) const MAX_DEPLOY_BYTES: usize = 3 * MAX_FILE_BYTES;
 
 type Answer<T> = Result<Json<T>, ApiError>;
 
@@ -32,9 +32,8 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 /// The tenant's topologies.
 #[utoipa::path(get, path = "/v1/topologies", tag = "topologies", security(("token" = ["read"])),
     responses((status = 200, description = "By name", body = TopologyList)))]
-async fn list_topologies(caller: Caller<role::Read>, State(app): State<App>) -> Json<TopologyList> {
-    let topologies = app.topologies.all(&caller.tenant);
-    Json(TopologyList { topologies: topologies.iter().map(|topology| topology.status().summary).collect() })
+async fn list_topologies(caller: Caller<role::Read>, State(app): State<App>) -> Answer<TopologyList> {
+    Ok(Json(TopologyList { topologies: app.summaries(&caller.tenant).await? }))
 }
 
 /// Deploys a new topology, or upgrades the one that the file names. Its components must have been uploaded.

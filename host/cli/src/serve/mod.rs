@@ -1,5 +1,7 @@
 //! `arashi serve`: the multi-tenant server, until a signal stops it.
 
+mod membership;
+
 use std::{
     net::{Ipv4Addr, SocketAddr},
     path::PathBuf,
@@ -8,7 +10,7 @@ use std::{
 };
 
 use anyhow::Context;
-use arashi_server::{App, CompileLimits, Listener, Server, Tls};
+use arashi_server::{App, Cluster, CompileLimits, Listener, Membership, Server, Tls};
 use bytesize::ByteSize;
 use clap::Args;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -23,9 +25,11 @@ pub const EXAMPLES: &str = "\
 Examples:
   arashi serve --data-dir /var/lib/arashi
   arashi serve --data-dir data --listen 0.0.0.0:3774 --tls-cert chain.pem --tls-key key.pem
+  arashi serve --data-dir cache --cluster nats://n1,nats://n2,nats://n3 --cluster-key cluster.key
 
 The first start writes the admin's token to DIR/admin.token.
-SIGTERM or Ctrl-C drains every topology and commits. A second one stops at once.";
+SIGTERM or Ctrl-C drains every topology and commits. A second one stops at once.
+A node of a cluster hands its topologies to the others.";
 
 /// How long topologies that outlast the grace get to abort.
 const ABORT_TIME: Duration = Duration::from_secs(5);
@@ -59,28 +63,48 @@ pub struct Serve {
     /// How much memory compiling one plugin may take
     #[arg(long, value_name = "SIZE", default_value = "2GiB")]
     compile_memory: ByteSize,
+
+    #[command(flatten)]
+    membership: membership::Flags,
 }
 
 pub fn serve(arguments: &Serve) -> Result<Exit, Failure> {
     let files = arguments.tls_cert.as_ref().zip(arguments.tls_key.as_ref());
     let tls = files.map(|(chain, key)| Tls::load(chain, key)).transpose();
     let tls = tls.map_err(|error| Failure::usage(format!("{error:#}")))?;
+    let membership = arguments.membership.read()?;
     raise_open_file_limit();
-    let server = Arc::new(Server::open(Some(&arguments.data_dir))?);
+    let server = Arc::new(match membership {
+        Some(_) => Server::open_node(&arguments.data_dir)?,
+        None => Server::open(Some(&arguments.data_dir))?,
+    });
     // Requests have threads of their own, so they never wait behind a plugin.
     let runtime = Builder::new_multi_thread().thread_name("arashi-http").enable_all().build();
     let runtime = runtime.context("cannot start threads")?;
-    let ended = runtime.block_on(serve_until_stopped(server.clone(), tls, arguments));
+    let ended = runtime.block_on(serve_until_stopped(server.clone(), tls, membership, arguments));
     // The process is about to end, and must not wait for threads that are past their deadline.
     std::mem::forget((runtime, server));
     Ok(ended?)
 }
 
-async fn serve_until_stopped(server: Arc<Server>, tls: Option<Tls>, arguments: &Serve) -> anyhow::Result<Exit> {
+async fn serve_until_stopped(
+    server: Arc<Server>,
+    tls: Option<Tls>,
+    membership: Option<Membership>,
+    arguments: &Serve,
+) -> anyhow::Result<Exit> {
     let Serve { listen, grace, compile_time, compile_memory, .. } = *arguments;
     let mut signals = Signals::catch().context("cannot handle signals")?;
     let listener = Listener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
-    let app = App::open(server, CompileLimits { time: compile_time, memory_bytes: compile_memory.as_u64() }).await?;
+    let cluster = match membership {
+        Some(membership) => tokio::select! {
+            cluster = Cluster::join(membership, &arguments.data_dir) => Some(cluster?),
+            () = signals.next() => return Ok(Exit::Done),
+        },
+        None => None,
+    };
+    let limits = CompileLimits { time: compile_time, memory_bytes: compile_memory.as_u64() };
+    let app = App::open(server, limits, cluster).await?;
     if is_exposed(listen, tls.is_some()) {
         tracing::warn!("tokens and data will cross the network unencrypted; give --tls-cert and --tls-key");
     }
@@ -89,14 +113,17 @@ async fn serve_until_stopped(server: Arc<Server>, tls: Option<Tls>, arguments: &
     let serving = listener.serve_api(app.clone(), tls);
     app.start();
 
-    signals.next().await;
+    tokio::select! {
+        () = signals.next() => {}
+        error = app.replaced() => return Err(error),
+    }
     tracing::info!("shutting down: topologies have {} to drain", humantime::format_duration(grace));
     let has_drained = tokio::select! {
         has_drained = app.stop(grace) => has_drained,
         () = sleep(grace + ABORT_TIME) => false,
         () = signals.next() => false,
     };
-    serving.close().await;
+    tokio::join!(serving.close(), app.leave());
     if !has_drained {
         tracing::warn!("stopped before every topology had drained; those go on from their last commit");
         return Ok(Exit::Failed);
