@@ -5,10 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use arashi_model::{Changes, Commit, Fault};
+use arashi_model::Fault;
 use async_trait::async_trait;
 
-use crate::{Blob, layout};
+use crate::{Blob, WriteBatch};
 
 /// One topology's keys and values.
 #[async_trait]
@@ -42,19 +42,4 @@ pub trait Snapshot: Send + Sync {
 pub trait Cursor: Send {
     /// Visits keys in order, from the one after the last that it visited.
     fn advance(&mut self, visit: &mut Visitor<'_>) -> Result<(), Fault>;
-}
-
-/// A commit, and the catalog entries that go with it.
-#[derive(Debug, Default)]
-pub struct WriteBatch {
-    pub(crate) catalog: Changes,
-    pub(crate) commit: Arc<Commit>,
-}
-
-impl WriteBatch {
-    /// Each list of changes, after the bytes that go in front of its keys. No key appears twice.
-    pub fn parts(&self) -> impl Iterator<Item = (&'static [u8], &Changes)> {
-        let state = self.commit.state.iter().chain([&self.catalog]).map(|changes| (&[][..], changes));
-        state.chain([(layout::RECORDS, &self.commit.records)])
-    }
 }

@@ -11,6 +11,8 @@ const STATES: u8 = 3;
 const TIMERS: u8 = 4;
 /// Marks of what has been dropped and still has keys.
 pub const DROPPED: &[u8] = &[5];
+/// Which commit a cache has.
+pub const STAMP: &[u8] = &[6];
 /// A data folder counts its commits here.
 pub const COMMITS: &[u8] = &[0xFF];
 

@@ -2,11 +2,14 @@
 //!
 //! [`KvStore`] is the one [`Store`]. It lays a topology out in an ordered key-value [`Backend`]: memory, or a
 //! data folder. There, [`Stores`] are one tenant's, and are charged to its budgets.
+//! In a cluster, either is only a [`Cache`] of a commit log.
 //! `docs/storage.md` describes the stored format.
 
 mod archive;
 mod backend;
+mod batch;
 mod blob;
+mod cache;
 mod catalog;
 mod committed;
 mod folder;
@@ -21,8 +24,10 @@ use std::sync::Arc;
 
 use arashi_model::Store;
 pub use archive::Export;
-pub use backend::{Backend, Cursor, Snapshot, Visitor, WriteBatch};
+pub use backend::{Backend, Cursor, Snapshot, Visitor};
+pub use batch::WriteBatch;
 pub use blob::Blob;
+pub use cache::Cache;
 pub use catalog::{Contents, Edit, StoredState, StoredTimers};
 pub use folder::{DEFAULT_TENANT, DataDir, Stores};
 pub use memory::MemoryBackend;

@@ -1,6 +1,7 @@
 //! A backend in memory. Its map shares structure between versions, so a snapshot copies nothing.
 
 use std::{
+    io::Read,
     ops::{Bound, Range},
     sync::Arc,
 };
@@ -10,8 +11,12 @@ use async_trait::async_trait;
 use bytesize::ByteSize;
 use imbl::OrdMap;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
-use crate::{Backend, Blob, Cursor, Snapshot, Visitor, WriteBatch, catalog::dropped};
+use crate::{
+    Backend, Blob, Cache, Cursor, Snapshot, Visitor, WriteBatch, archive::Import, cache::Openings, catalog::dropped,
+    layout::STAMP,
+};
 
 const DEFAULT_LIMIT_BYTES: usize = 2 << 30;
 
@@ -24,6 +29,7 @@ pub struct MemoryBackend {
     /// Held through a write, so that readers wait only for the swap at its end.
     writing: Mutex<()>,
     limit_bytes: usize,
+    openings: Openings,
 }
 
 #[derive(Clone, Default)]
@@ -34,23 +40,14 @@ struct Version {
 
 impl MemoryBackend {
     pub fn with_limit(limit_bytes: usize) -> Self {
-        Self { latest: Mutex::default(), writing: Mutex::default(), limit_bytes }
-    }
-}
-
-impl Default for MemoryBackend {
-    fn default() -> Self {
-        Self::with_limit(DEFAULT_LIMIT_BYTES)
-    }
-}
-
-#[async_trait]
-impl Backend for MemoryBackend {
-    fn snapshot(&self) -> Result<Arc<dyn Snapshot>, Fault> {
-        Ok(self.latest.lock().clone())
+        Self { latest: Mutex::default(), writing: Mutex::default(), limit_bytes, openings: Openings::default() }
     }
 
-    async fn write(&self, batch: WriteBatch) -> Result<(), Fault> {
+    pub fn cache(self: Arc<Self>) -> Arc<dyn Cache> {
+        Arc::new(MemoryCache { opening: self.openings.next(), backend: self })
+    }
+
+    fn apply(&self, batch: &WriteBatch) -> Result<(), Fault> {
         let _writing = self.writing.lock();
         let previous = self.latest.lock().clone();
         let mut next = Version::clone(&previous);
@@ -69,6 +66,23 @@ impl Backend for MemoryBackend {
         *self.latest.lock() = Arc::new(next);
         Ok(())
     }
+}
+
+impl Default for MemoryBackend {
+    fn default() -> Self {
+        Self::with_limit(DEFAULT_LIMIT_BYTES)
+    }
+}
+
+#[async_trait]
+impl Backend for MemoryBackend {
+    fn snapshot(&self) -> Result<Arc<dyn Snapshot>, Fault> {
+        Ok(self.latest.lock().clone())
+    }
+
+    async fn write(&self, batch: WriteBatch) -> Result<(), Fault> {
+        self.apply(&batch)
+    }
 
     fn settle(&self) -> Result<(), Fault> {
         Ok(())
@@ -76,6 +90,55 @@ impl Backend for MemoryBackend {
 
     fn stored_bytes(&self) -> u64 {
         self.latest.lock().bytes as u64
+    }
+}
+
+struct MemoryCache {
+    backend: Arc<MemoryBackend>,
+    opening: u64,
+}
+
+impl Cache for MemoryCache {
+    fn turns(&self) -> Option<Arc<Semaphore>> {
+        None
+    }
+
+    fn snapshot(&self) -> Result<Arc<dyn Snapshot>, Fault> {
+        self.backend.snapshot()
+    }
+
+    fn stamp(&self) -> Result<Option<Vec<u8>>, Fault> {
+        Ok(self.snapshot()?.get(STAMP)?.as_deref().map(<[u8]>::to_vec))
+    }
+
+    fn is_damaged(&self) -> bool {
+        false
+    }
+
+    fn admit(&self, _: &WriteBatch) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn apply(&self, batch: &WriteBatch, stamp: &[u8]) -> Result<(), Fault> {
+        self.backend.openings.expect_newest(self.opening)?;
+        self.backend.apply(&batch.stamped(stamp))
+    }
+
+    fn refill(&self, export: Option<&mut dyn Read>, stamp: &[u8]) -> Result<(), Fault> {
+        self.backend.openings.expect_newest(self.opening)?;
+        let mut version = Version::default();
+        if let Some(mut import) = export.map(|export| Import::new(export, Arc::default())).transpose()? {
+            while let Some((key, value)) = import.next_entry()? {
+                version.set(key[..].into(), Some(value[..].into()));
+            }
+        }
+        version.set(STAMP.into(), Some(stamp.into()));
+        *self.backend.latest.lock() = Arc::new(version);
+        Ok(())
+    }
+
+    fn stored_bytes(&self) -> u64 {
+        self.backend.stored_bytes()
     }
 }
 

@@ -83,7 +83,7 @@ impl KvStore {
 
     /// Everything as of the last commit, to be read while commits go on.
     pub fn export(&self) -> Result<Export, Fault> {
-        Export::new(&*self.backend)
+        Export::new(&*self.backend.snapshot()?)
     }
 
     /// Fails as staging this edit and then declaring these nodes would, and changes nothing.
@@ -183,7 +183,7 @@ impl Store for KvStore {
                 "a name of {longest} bytes cannot be stored; the limit is {MAX_STORED_KEY_BYTES}"
             )));
         }
-        self.backend.write(WriteBatch { catalog, commit }).await?;
+        self.backend.write(WriteBatch { catalog, commit, ..WriteBatch::default() }).await?;
         if takes_pending {
             *self.pending.lock() = Pending::default();
         }

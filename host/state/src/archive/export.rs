@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::{CHECKSUM_BYTES, FORMAT, LENGTHS_BYTES, STAMP_PREFIX};
 use crate::{
-    Backend, Cursor,
+    Cursor, Snapshot,
     catalog::dropped,
     layout::{DROPPED, Owner},
 };
@@ -60,10 +60,9 @@ impl Entries {
 }
 
 impl Export {
-    pub(crate) fn new(backend: &dyn Backend) -> Result<Self, Fault> {
-        let snapshot = backend.snapshot()?;
-        let dropped = dropped::owners(&*snapshot)?;
-        // Marks and receipts belong to this database alone.
+    pub fn new(snapshot: &dyn Snapshot) -> Result<Self, Fault> {
+        let dropped = dropped::owners(snapshot)?;
+        // Marks, stamps and receipts belong to this database alone.
         let entries = || Ok::<_, Fault>(Entries { cursor: snapshot.cursor(DROPPED)?, dropped: dropped.clone() });
         let mut checksum = Box::<Xxh3>::default();
         checksum.update(&stamp());

@@ -107,7 +107,11 @@ impl Database {
         if is_large(bytes) {
             self.write_table(&parts)?;
         } else {
-            self.write_journal(&parts)?;
+            // What a cache loses, its log still has.
+            self.write_journal(
+                &parts,
+                if batch.stamp.is_empty() { PersistMode::SyncData } else { PersistMode::Buffer },
+            )?;
             self.journaled_bytes += bytes;
             // Not left to fjall: it replaces a long journal only at its own flushes, and writing a table is not one.
             if self.journaled_bytes >= buffer_bytes.min(FLUSH_BYTES) || number.is_multiple_of(FLUSH_COMMITS) {
@@ -161,8 +165,8 @@ impl Database {
         }
     }
 
-    fn write_journal(&self, parts: &[(&[u8], &Changes)]) -> Result<(), Error> {
-        let mut batch = self.database.batch().durability(Some(PersistMode::SyncData));
+    fn write_journal(&self, parts: &[(&[u8], &Changes)], mode: PersistMode) -> Result<(), Error> {
+        let mut batch = self.database.batch().durability(Some(mode));
         for (key, value) in changes(parts) {
             match value {
                 Some(value) => batch.insert(&self.keyspace, key, value),

@@ -23,7 +23,7 @@ use super::{
     room::Garbage,
     snapshot::{Cursors, DiskSnapshot, Progress},
 };
-use crate::{StorageCharge, WriteBatch};
+use crate::{StorageCharge, WriteBatch, cache::Openings};
 
 /// The room that a commit needs besides its changes.
 const SPARE_BYTES: usize = 64 << 10;
@@ -43,6 +43,7 @@ pub struct Disk {
     pub stored_bytes: AtomicU64,
     pub cursors: Arc<Cursors>,
     pub writes: Writes,
+    pub openings: Openings,
 }
 
 #[derive(Default)]
@@ -98,8 +99,8 @@ impl Disk {
             memory: Charge::new(allowance.memory.clone()),
         };
         let (place, writer) = (Arc::new(place), Mutex::new(writer));
-        let (latest, stored_bytes, cursors, writes) = Default::default();
-        Self { place, allowance, commons, writer, latest, stored_bytes, cursors, writes }
+        let (latest, stored_bytes, cursors, writes, openings) = Default::default();
+        Self { place, allowance, commons, writer, latest, stored_bytes, cursors, writes, openings }
     }
 
     pub fn snapshot(self: &Arc<Self>) -> Result<Arc<DiskSnapshot>, Error> {

@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     database::Database,
-    disk::Disk,
+    disk::{Disk, Writer},
     error::Error,
     files,
     head::{Head, NO_COMMIT},
@@ -15,13 +15,15 @@ use super::{
 use crate::{StorageCharge, WriteBatch};
 
 impl Disk {
-    /// Makes the database, which counts for nothing after a crash unless `fill` has ended well.
-    pub fn create(
+    /// Makes the database, in place of any that there is. After a crash it counts for nothing unless `fill` has
+    /// ended well.
+    pub fn replace(
         self: &Arc<Self>,
+        writer: &mut Writer,
         fill: impl FnOnce(&mut Database, &mut StorageCharge) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let writer = &mut *self.writer.lock();
         writer.expect_present()?;
+        self.close(writer);
         self.remove_files()?;
         Head::create(&self.place.head)?;
         let mut head = Head::open(&self.place.head)?;
@@ -37,6 +39,10 @@ impl Disk {
     pub fn abandon(&self) {
         let writer = &mut *self.writer.lock();
         writer.is_gone = true;
+        self.close(writer);
+    }
+
+    fn close(&self, writer: &mut Writer) {
         self.latest.lock().snapshot = None;
         for snapshot in mem::take(&mut writer.snapshots).iter().filter_map(Weak::upgrade) {
             *snapshot.reader.write() = None;

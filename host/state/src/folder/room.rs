@@ -46,9 +46,19 @@ impl Garbage {
 impl Disk {
     pub fn write(self: &Arc<Self>, batch: &WriteBatch, tenant: &Tenant) -> Result<(), Error> {
         let writer = &mut *self.writer.lock();
-        if writer.stored.try_set(writer.stored.bytes() + database::weigh(batch) as u64).is_err() {
-            self.make_room(writer, batch, tenant)?;
+        self.admit(writer, batch, tenant)?;
+        self.write_admitted(writer, batch)
+    }
+
+    /// Sets room aside, until the next commit.
+    pub fn admit(self: &Arc<Self>, writer: &mut Writer, batch: &WriteBatch, tenant: &Tenant) -> Result<(), Error> {
+        match writer.stored.try_set(writer.stored.bytes() + database::weigh(batch) as u64) {
+            Ok(()) => Ok(()),
+            Err(_) => self.make_room(writer, batch, tenant),
         }
+    }
+
+    pub fn write_admitted(self: &Arc<Self>, writer: &mut Writer, batch: &WriteBatch) -> Result<(), Error> {
         self.commit(writer, batch).inspect_err(|_| writer.stored.set(self.stored_bytes.load(Relaxed)))?;
         if batch.catalog.iter().any(|(key, _)| dropped::marked_by(key).is_some()) {
             self.reclaim(writer, &self.latest.lock())?;
@@ -145,7 +155,7 @@ impl Disk {
         writer.is_reclaiming = false;
     }
 
-    fn remove_dropped_page(self: &Arc<Self>, writer: &mut Writer) -> Result<Option<u64>, Error> {
+    pub fn remove_dropped_page(self: &Arc<Self>, writer: &mut Writer) -> Result<Option<u64>, Error> {
         if writer.open.is_none() {
             return Ok(None);
         }
