@@ -16,6 +16,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use async_task::{ScheduleInfo, WithInfo};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustix::time::{ClockId, clock_gettime};
 use tokio::runtime::Handle;
@@ -105,7 +106,7 @@ impl CpuShare {
         F: Future<Output: Send + 'static> + Send + 'static,
     {
         let share = self.clone();
-        let schedule = move |runnable| share.cores.0.0.push(&share.tenant, runnable);
+        let schedule = WithInfo(move |runnable, info| share.cores.0.0.push(&share.tenant, runnable, info));
         let (runnable, task) =
             async_task::Builder::new().metadata(nanoseconds).propagate_panic(true).spawn(|_| work, schedule);
         runnable.schedule();
@@ -114,7 +115,7 @@ impl CpuShare {
 }
 
 impl Pool {
-    fn push(&self, tenant: &Arc<Tenant>, runnable: Runnable) {
+    fn push(&self, tenant: &Arc<Tenant>, runnable: Runnable, info: ScheduleInfo) {
         let queues = &mut *self.queues.lock();
         match queues.ready.iter_mut().find(|(ready, _)| Arc::ptr_eq(ready, tenant)) {
             Some((_, queue)) => queue.push_back(runnable),
@@ -124,7 +125,10 @@ impl Pool {
                 queues.ready.push((tenant.clone(), VecDeque::from([runnable])));
             }
         }
-        self.has_work.notify_one();
+        // One that has only yielded is put back by its own thread, which is about to look for work.
+        if !info.woken_while_running {
+            self.has_work.notify_one();
+        }
     }
 
     fn serve(&self) {
