@@ -10,7 +10,7 @@ TEXT := LICENSE
 export CARGO_TARGET_DIR := $(CURDIR)/target
 SHELL := bash -o pipefail
 
-.PHONY: build dist plugins demo test test-all test-install bench lint format
+.PHONY: build dist plugins demo cluster-demo test test-all test-install bench bench-peers bench-quick lint format
 
 # Leaves target/release/arashi. With --examples, cargo picks features as it does for tests.
 build:
@@ -38,6 +38,12 @@ demo: build
 	@printf '\n== Trident word count, and its answer to a query:\n'
 	target/release/arashi run plugins/words/trident-word-count.yaml --set cycles=218 --query 'words=cat the dog jumped'
 
+# Needs curl, and Go to build nats-server.
+cluster-demo: build
+	@"$(ARASHI)" build plugins/words >/dev/null
+	@tests/services/fetch nats
+	@tests/cluster-demo
+
 # Needs nothing but Rust.
 test: plugins
 	cargo test $(WHOLE) --no-fail-fast
@@ -54,8 +60,16 @@ test-install: build
 	tests/install
 
 bench: build
-	tests/services/fetch postgres kafka
+	tests/services/fetch postgres kafka nats
 	target/release/arashi-bench $(ARGS)
+
+# Only the comparison with Storm and Flink.
+bench-peers: build
+	target/release/arashi-bench --peers $(ARGS)
+
+# The same in a few minutes: one round, on a quarter of the input.
+bench-quick: build
+	target/release/arashi-bench --peers --rounds 1 --scale 25 $(ARGS)
 
 # Plugins are checked for WebAssembly, by the cargo that `arashi build` uses.
 lint: build

@@ -76,6 +76,15 @@ impl Run {
         self.option("--set", format!("{name}={value}"))
     }
 
+    /// Confines it to these cores, which is how many it then sees.
+    pub fn on_cores(mut self, cores: &[usize]) -> Self {
+        let mut taskset = Command::new("taskset");
+        taskset.arg("--cpu-list").arg(cores.iter().map(usize::to_string).collect::<Vec<_>>().join(","));
+        taskset.arg(self.command.get_program()).args(self.command.get_args());
+        self.command = taskset;
+        self
+    }
+
     pub fn with_new_data_folder(self) -> Self {
         let folder = self.scratch.path().join(DATA_FOLDER);
         self.option("--data-dir", folder.display())
@@ -120,6 +129,10 @@ pub struct Process {
 }
 
 impl Process {
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn stdin(&mut self) -> ChildStdin {
         self.child.stdin.take().expect("it is piped, and taken once")
     }
@@ -201,7 +214,7 @@ pub fn rows_of<T: DeserializeOwned>(path: &Path) -> Result<impl Iterator<Item = 
 }
 
 /// The kernel keeps the peak, so a spike between two looks is not missed.
-fn resident_high_water_mark(pid: u32) -> Option<u64> {
+pub fn resident_high_water_mark(pid: u32) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?;
     Some(kibibytes.trim().parse::<u64>().ok()? * 1024)

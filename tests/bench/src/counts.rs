@@ -4,7 +4,8 @@ use std::{
     collections::BTreeMap,
     fs::File,
     io::{BufRead, BufReader},
-    path::Path,
+    path::PathBuf,
+    thread,
 };
 
 use anyhow::{Result, bail, ensure};
@@ -39,15 +40,27 @@ impl Counts {
         Ok(counts)
     }
 
-    /// One thread, with no sandbox, engine or durability.
-    pub fn by_plain_loop(path: &Path) -> Result<Self> {
-        let mut counts = hashbrown::HashMap::<String, u64, foldhash::fast::RandomState>::default();
-        let (mut reader, mut line) = (BufReader::with_capacity(1 << 18, File::open(path)?), String::new());
-        while reader.read_line(&mut line)? > 0 {
-            line.split_ascii_whitespace().for_each(|word| *counts.entry_ref(word).or_default() += 1);
-            line.clear();
-        }
-        Ok(Self(counts.into_iter().collect()))
+    /// A thread for each file, with no sandbox, engine or durability.
+    pub fn by_plain_loop(files: &[PathBuf]) -> Result<Self> {
+        let count = |file| -> Result<_> {
+            let mut counts = hashbrown::HashMap::<String, u64, foldhash::fast::RandomState>::default();
+            let (mut reader, mut line) = (BufReader::with_capacity(1 << 18, File::open(file)?), String::new());
+            while reader.read_line(&mut line)? > 0 {
+                line.split_ascii_whitespace().for_each(|word| *counts.entry_ref(word).or_default() += 1);
+                line.clear();
+            }
+            Ok(counts)
+        };
+        thread::scope(|scope| {
+            let threads: Vec<_> = files.iter().map(|file| scope.spawn(move || count(file))).collect();
+            let mut all = Self::default();
+            for thread in threads {
+                for (word, count) in thread.join().expect("the loop does not panic")? {
+                    *all.0.entry(word).or_default() += count;
+                }
+            }
+            Ok(all)
+        })
     }
 
     pub fn get(&self, word: &str) -> u64 {

@@ -3,34 +3,42 @@
 //! A wrong result or a missing peer is an error. A missed target is only printed: it may be the machine's doing.
 
 mod arashi;
+mod chart;
 mod counts;
 mod flink;
 mod http;
 mod inputs;
+mod jvm;
 mod report;
 mod sections;
 mod server;
+mod storm;
 mod tool;
 
 use std::{
     env, fs,
     path::{Path, PathBuf},
     process::ExitCode,
+    sync::OnceLock,
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 
-use crate::{arashi::Arashi, flink::Flink, inputs::Inputs, report::Samples, sections::Section};
+use crate::{arashi::Arashi, chart::Chart, inputs::Inputs, jvm::Peer, report::Samples, sections::Section};
 
 /// Measures Arashi beside its peers and baselines, and checks every result
 #[derive(Parser)]
 #[command(name = "arashi-bench")]
 struct Arguments {
-    /// What to measure [default: everything]
+    /// What to measure [default: all but the soak]
     sections: Vec<Section>,
+
+    /// Measure the sections that compare Arashi with Storm and Flink
+    #[arg(long, conflicts_with = "sections")]
+    peers: bool,
 
     /// How many times to take each measurement
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
@@ -40,11 +48,19 @@ struct Arguments {
     #[arg(long, value_name = "PERCENT", default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..=100))]
     scale: u64,
 
+    /// The length of the soak at full scale
+    #[arg(long, value_name = "MINUTES", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=10_080))]
+    soak_minutes: u64,
+
     /// The binary to measure [default: the one beside this program]
     #[arg(long, value_name = "FILE")]
     arashi: Option<PathBuf>,
 
-    /// Where inputs, Flink and data folders go [default: target/bench]
+    /// Where to draw the latest results at this scale [default: chart.svg in the folder]
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+
+    /// Where inputs, peers, data folders and results go [default: target/bench]
     #[arg(long, value_name = "DIR")]
     folder: Option<PathBuf>,
 }
@@ -55,6 +71,9 @@ pub struct Bench {
     folder: PathBuf,
     rounds: usize,
     percent: u64,
+    soak_minutes: u64,
+    flink: OnceLock<Peer>,
+    storm: OnceLock<Peer>,
 }
 
 impl Bench {
@@ -72,8 +91,16 @@ impl Bench {
         self.scaled(100).next_multiple_of(2)
     }
 
-    fn flink(&self) -> Result<Flink> {
-        Flink::prepare(&self.folder)
+    fn flink(&self) -> Result<&Peer> {
+        self.peer(&self.flink, flink::prepare)
+    }
+
+    fn storm(&self) -> Result<&Peer> {
+        self.peer(&self.storm, storm::prepare)
+    }
+
+    fn peer<'a>(&self, slot: &'a OnceLock<Peer>, prepare: fn(&Path) -> Result<Peer>) -> Result<&'a Peer> {
+        slot.get().map_or_else(|| prepare(&self.folder).map(|peer| slot.get_or_init(|| peer)), Ok)
     }
 
     /// Measures each entry once a round, starting each round with another, so that drift hits all alike.
@@ -118,21 +145,34 @@ fn run(arguments: Arguments) -> Result<()> {
         folder,
         rounds: arguments.rounds.into(),
         percent: arguments.scale,
+        soak_minutes: arguments.soak_minutes,
+        flink: OnceLock::new(),
+        storm: OnceLock::new(),
     };
-    let sections = if arguments.sections.is_empty() { Section::value_variants() } else { &arguments.sections };
+    let sections = match &arguments.sections[..] {
+        [] if arguments.peers => Section::COMPARISON,
+        [] => &Section::usual(),
+        named => named,
+    };
+    // A missing peer is found now, not minutes later.
     if sections.iter().any(|section| section.needs_flink()) {
-        // A missing peer is found now, not minutes later.
         bench.flink()?;
     }
+    if sections.iter().any(|section| section.needs_storm()) {
+        bench.storm()?;
+    }
+    let chart = Chart::open(&bench.folder, bench.percent, arguments.chart)?;
     sections::warm_up(&bench)?;
 
     let cores = thread::available_parallelism()?;
     println!("cores: {cores}, rounds: {}, scale: {}%; median (lowest to highest)", bench.rounds, bench.percent);
     for section in sections {
-        let name = section.to_possible_value().expect("no section is hidden");
+        let (name, began) = (section.to_possible_value().expect("no section is hidden"), Instant::now());
         println!("\n{}: {}", name.get_name(), name.get_help().expect("every section has a comment"));
         let figures = section.measure(&bench).with_context(|| format!("the section `{}` failed", name.get_name()))?;
         figures.iter().for_each(|figure| println!("  {}", figure.line(bench.percent == 100)));
+        chart.update(*section, figures.into_iter().filter_map(|figure| figure.bar).collect())?;
+        eprintln!("  ({} s)", began.elapsed().as_secs());
     }
     Ok(())
 }

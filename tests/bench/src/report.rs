@@ -1,6 +1,10 @@
 //! Measurements, and how they stand against their targets.
 
-#[derive(Clone, Default)]
+use serde::{Deserialize, Serialize};
+
+use crate::chart::Bar;
+
+#[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Samples(Vec<f64>);
 
 impl FromIterator<f64> for Samples {
@@ -51,11 +55,12 @@ pub struct Figure {
     samples: Samples,
     unit: &'static str,
     target: Option<Target>,
+    pub bar: Option<Bar>,
 }
 
 impl Figure {
     pub fn new(name: impl Into<String>, samples: &Samples, unit: &'static str) -> Self {
-        Self { name: name.into(), samples: samples.clone(), unit, target: None }
+        Self { name: name.into(), samples: samples.clone(), unit, target: None, bar: None }
     }
 
     pub fn once(name: impl Into<String>, sample: f64, unit: &'static str) -> Self {
@@ -74,8 +79,14 @@ impl Figure {
         Self { target: Some(Target::AtMost(bound)), ..self }
     }
 
+    /// Puts it in a panel of the chart.
+    pub fn bar(self, panel: impl Into<String>, contestant: impl Into<String>) -> Self {
+        let (panel, contestant, unit) = (panel.into(), contestant.into(), self.unit.to_owned());
+        Self { bar: Some(Bar { panel, contestant, unit, samples: self.samples.clone() }), ..self }
+    }
+
     pub fn line(&self, judged: bool) -> String {
-        let Self { name, samples, unit, target } = self;
+        let Self { name, samples, unit, target, .. } = self;
         let median = samples.median();
         let range = match samples.0.len() {
             1 => String::new(),
@@ -98,7 +109,7 @@ impl Figure {
     }
 }
 
-fn rounded(value: f64) -> String {
+pub fn rounded(value: f64) -> String {
     match value {
         100.0.. => format!("{value:.0}"),
         10.0.. => format!("{value:.1}"),

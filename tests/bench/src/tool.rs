@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 pub fn run(command: &mut Command, package: &str) -> Result<Output> {
     let program = command.get_program().display().to_string();
     let output = command.output().with_context(|| format!("cannot run `{program}`; install {package}"))?;
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "`{program}` failed ({}):\n{stderr}", output.status);
+    // Maven gives its errors on standard output.
+    let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+    ensure!(output.status.success(), "`{program}` failed ({}):\n{said}", output.status);
     Ok(output)
 }

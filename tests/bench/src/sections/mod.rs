@@ -1,18 +1,24 @@
 //! The benchmarks.
 
 mod batches;
+mod cluster;
 mod concurrency;
+mod counting;
 mod dashboard;
 mod deploys;
+mod drpc;
+mod growth;
 mod jsonl;
 mod kafka;
 mod keys;
 mod languages;
+mod nexmark;
 mod postgres;
 mod queries;
+mod relay;
+mod soak;
 mod tenants;
 mod watch;
-mod windows;
 mod word_count;
 
 use anyhow::Result;
@@ -23,12 +29,24 @@ use crate::{Bench, report::Figure};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Section {
-    /// Spouts and bolts, beside Flink as usually written and a plain Rust loop
+    /// Two bolts, exactly-once and durable, beside Flink as usually written and Storm with acking
     WordCount,
-    /// The word count on 16 tasks and on 2
-    Tasks,
-    /// The word count's peak memory, and the same on ten times the input
-    Memory,
+    /// The same as a pipeline, beside Flink with a hand-written combiner and a plain Rust loop
+    Trident,
+    /// A spout that hears every ack, an identity bolt and a sink, beside Storm
+    Acking,
+    /// Nexmark's q2, q5, q8 and q11, beside Flink SQL
+    Nexmark,
+    /// From spout to sink through two bolts at 100,000 tuples a second, beside Storm
+    Latency,
+    /// Queries during ingestion, beside Storm's DRPC
+    Drpc,
+    /// From the start of the process to the counts of ten lines, beside Flink and Storm
+    FirstOutput,
+    /// The word count on one core and on two
+    Cores,
+    /// The cost of ten times the input, keys, tasks, components, windows and topologies, and of a hot key
+    Growth,
     /// A whole warm run on ten lines
     StartUp,
     /// What acking and durable commits cost
@@ -37,12 +55,8 @@ pub enum Section {
     Keys,
     /// Trident's small batches: how many are committed, and how soon they are seen
     Batches,
-    /// A pipeline that counts a file, beside Flink with a hand-written combiner
-    Combiner,
     /// Latency at 500 queries a second, during full-speed ingestion
     Queries,
-    /// A sliding window's cost as length / slide grows
-    Windows,
     /// A tenant's word count, alone and beside a tenant with 50 spinning tasks
     Fairness,
     /// What an empty server takes, and one with 1,000 idle topologies
@@ -65,27 +79,58 @@ pub enum Section {
     Kafka,
     /// A word count that is watched, and one that is not
     Dashboard,
+    /// A word count on one node of a cluster and across two, and the pause after a node's death
+    Cluster,
+    /// A server's memory, disk and files over a long run with faults and upgrades; measured only when named
+    Soak,
 }
 
 impl Section {
+    /// The sections that hold Arashi against its peers.
+    pub const COMPARISON: &[Self] = &[
+        Self::WordCount,
+        Self::Trident,
+        Self::Acking,
+        Self::Nexmark,
+        Self::Latency,
+        Self::Drpc,
+        Self::FirstOutput,
+        Self::Cores,
+    ];
+
+    /// All but the soak, which is as long as the rest together.
+    pub fn usual() -> Vec<Self> {
+        Self::value_variants().iter().copied().filter(|section| !matches!(section, Self::Soak)).collect()
+    }
+
+    pub fn needs_storm(self) -> bool {
+        matches!(self, Self::WordCount | Self::Acking | Self::Latency | Self::Drpc | Self::FirstOutput)
+    }
+
     pub fn needs_flink(self) -> bool {
-        matches!(self, Self::WordCount | Self::Combiner)
+        matches!(self, Self::WordCount | Self::Trident | Self::Nexmark | Self::Cluster | Self::FirstOutput)
     }
 
     pub fn measure(self, bench: &Bench) -> Result<Vec<Figure>> {
         match self {
-            Self::WordCount => word_count::beside_peers(bench),
-            Self::Tasks => word_count::tasks(bench),
-            Self::Memory => word_count::memory(bench),
+            Self::WordCount => counting::with_bolts(bench),
+            Self::Trident => counting::in_pipeline(bench),
+            Self::Acking => relay::acking(bench),
+            Self::Nexmark => nexmark::measure(bench),
+            Self::Latency => relay::latency(bench),
+            Self::Drpc => drpc::measure(bench),
+            Self::FirstOutput => counting::first_output(bench),
+            Self::Cores => counting::cores(bench),
+            Self::Growth => growth::measure(bench),
+            Self::Soak => soak::measure(bench),
             Self::StartUp => word_count::start_up(bench),
             Self::Guarantees => word_count::guarantees(bench),
             Self::Kafka => kafka::measure(bench),
             Self::Dashboard => dashboard::measure(bench),
+            Self::Cluster => cluster::measure(bench),
             Self::Keys => keys::measure(bench),
             Self::Batches => batches::measure(bench),
-            Self::Combiner => word_count::combiner(bench),
             Self::Queries => queries::measure(bench),
-            Self::Windows => windows::measure(bench),
             Self::Fairness => tenants::fairness(bench),
             Self::Idle => tenants::idle(bench),
             Self::Deploy => deploys::first_output(bench),

@@ -2,7 +2,7 @@
 //! stall counts against every request that it delays.
 
 use std::{
-    io::Write,
+    io::{self, Write},
     sync::atomic::{AtomicBool, AtomicU32, Ordering},
     thread,
     time::{Duration, Instant},
@@ -13,13 +13,13 @@ use anyhow::{Result, ensure};
 use super::batches::{self, WORDS, batches_in, wait_for_first_commit};
 use crate::{
     Bench,
-    counts::Counts,
     http::Client,
     report::{Figure, Samples},
 };
 
-const INTERVAL: Duration = Duration::from_millis(2);
-const CONNECTIONS: usize = 16;
+pub const INTERVAL: Duration = Duration::from_millis(2);
+pub const CONNECTIONS: usize = 16;
+const LINES_A_WRITE: usize = 200;
 
 /// In milliseconds.
 struct Latencies {
@@ -32,7 +32,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let (mut small, mut large) = (Vec::new(), Vec::new());
     for _ in 0..bench.rounds {
         small.push(during_small_batches(bench)?);
-        large.push(during_text(bench)?);
+        large.push(during_text(bench, None, |url| latencies(bench, url, Ok))?);
     }
     let figures = |(name, rounds): (&str, Vec<Latencies>)| {
         let median: Samples = rounds.iter().map(|round| round.query.median()).collect();
@@ -53,30 +53,45 @@ fn during_small_batches(bench: &Bench) -> Result<Latencies> {
     latencies(bench, &url, batches_in)
 }
 
-/// The text comes through a pipe, so that it lasts as long as the load does on any machine.
-fn during_text(bench: &Bench) -> Result<Latencies> {
+/// Takes a measurement while `trident-file-count.yaml` reads the text over and over, at so many lines a second or as
+/// fast as it can. The text comes through a pipe, so that it lasts as long as the measurement does on any machine.
+pub fn during_text<T>(
+    bench: &Bench,
+    lines_a_second: Option<u32>,
+    measure: impl FnOnce(&str) -> Result<T>,
+) -> Result<T> {
     let run = bench.arashi.topology("trident-file-count")?.set("input", "/dev/stdin").set("tasks", 2);
     let (mut process, url) = run.with_new_data_folder().option("--query", format!("words={WORDS}")).serve()?;
     let (mut stdin, enough) = (process.stdin(), &AtomicBool::new(false));
-    let bible = &bench.inputs.bible;
-    let (measured, copies) = thread::scope(|scope| {
+    let lines: Vec<_> = bench.inputs.bible.split_inclusive('\n').collect();
+    let pieces: &Vec<_> = &lines.chunks(LINES_A_WRITE).map(|lines| (lines.concat(), lines.len())).collect();
+    let (measured, written) = thread::scope(|scope| {
         let writer = scope.spawn(move || {
-            let mut copies = 0;
-            while !enough.load(Ordering::Relaxed) && stdin.write_all(bible.as_bytes()).is_ok() {
-                copies += 1;
+            let (began, mut written) = (Instant::now(), 0);
+            for (piece, lines) in pieces.iter().cycle().take_while(|_| !enough.load(Ordering::Relaxed)) {
+                stdin.write_all(piece.as_bytes())?;
+                written += lines;
+                let due = lines_a_second.map_or(Duration::ZERO, |rate| Duration::from_secs(written as u64) / rate);
+                thread::sleep(due.saturating_sub(began.elapsed()));
             }
-            copies
+            io::Result::Ok(written)
         });
-        let measured = latencies(bench, &url, Ok);
+        let measured = wait_for_first_commit(&Client::new(&url), WORDS).and_then(|()| measure(&url));
         enough.store(true, Ordering::Relaxed);
         (measured, writer.join().expect("the writer does not panic"))
     });
 
     let answers = process.finish()?.rows()?.collect::<Result<Vec<[[u64; 1]; 1]>>>()?;
-    let counts = Counts::of(bible, copies);
-    let expected: u64 = WORDS.split(' ').map(|word| counts.get(word)).sum();
+    let expected = sum_in_lines(bench, written?);
     ensure!(answers == [[[expected]]], "the last answer is {answers:?}, where {expected} is right");
     measured
+}
+
+/// The answer to [`WORDS`] after so many lines of the text, read over and over.
+pub fn sum_in_lines(bench: &Bench, lines: usize) -> u64 {
+    let sum = |line: &str| line.split_ascii_whitespace().filter(|word| WORDS.split(' ').any(|it| it == *word)).count();
+    let sums: Vec<_> = bench.inputs.bible.lines().map(sum).collect();
+    sums.iter().cycle().take(lines).sum::<usize>() as u64
 }
 
 /// `progress` checks an answer, and says how far ingestion has come.
@@ -91,7 +106,7 @@ fn latencies(bench: &Bench, url: &str, progress: fn(u64) -> Result<u64>) -> Resu
 }
 
 /// What `request` gives must never go down on one connection.
-fn load(bench: &Bench, url: &str, request: &(dyn Fn(&Client) -> Result<u64> + Sync)) -> Result<Samples> {
+pub fn load(bench: &Bench, url: &str, request: &(dyn Fn(&Client) -> Result<u64> + Sync)) -> Result<Samples> {
     let clients: Vec<_> = (0..CONNECTIONS).map(|_| Client::new(url)).collect();
     clients.iter().try_for_each(|client| client.get("/status").map(drop))?;
     let (start, next) = (Instant::now() + 10 * INTERVAL, AtomicU32::new(0));

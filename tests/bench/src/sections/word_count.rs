@@ -1,4 +1,4 @@
-//! The sections that count the words of a file to its end.
+//! Counting the words of a file to its end, and the sections that hold one such run against another.
 
 use std::{process::Command, time::Instant};
 
@@ -13,17 +13,25 @@ use crate::{
     tool,
 };
 
-const SPEED: &str = "M words/s";
+pub const SPEED: &str = "M words/s";
 /// A command line holds one query for each of this many of the commonest words.
 const WORDS_ASKED: usize = 100;
 /// The other words are checked in sums of this many.
 const WORDS_A_SUM: usize = 500;
 
 /// Keeps a data folder, unless the guarantee is `best-effort`.
-fn count(bench: &Bench, text: &Text, guarantee: &str, tasks: usize) -> Result<Process> {
+pub fn counting(bench: &Bench, text: &Text, guarantee: &str, tasks: usize) -> Result<Run> {
     let run = bench.arashi.topology("word-count")?.set("input", text.path.display());
     let run = run.set("guarantee", guarantee).set("tasks", tasks);
-    let ended = if guarantee == "best-effort" { run } else { run.with_new_data_folder() }.finish()?;
+    Ok(if guarantee == "best-effort" { run } else { run.with_new_data_folder() })
+}
+
+pub fn count(bench: &Bench, text: &Text, guarantee: &str, tasks: usize) -> Result<Process> {
+    finish_and_check(counting(bench, text, guarantee, tasks)?, text)
+}
+
+pub fn finish_and_check(run: Run, text: &Text) -> Result<Process> {
+    let ended = run.finish()?;
     let totals = ended.rows()?.map(|total| total.map(|Total { word, count }| (word, count)));
     Counts::from_totals(totals)?.check(&text.counts, "Arashi")?;
     Ok(ended)
@@ -36,53 +44,6 @@ fn speed(bench: &Bench, text: &Text, guarantee: &str, tasks: usize) -> Result<f6
 /// Builds and compiles the plugin, so that no measurement does.
 pub fn warm_up(bench: &Bench) -> Result<()> {
     count(bench, &bench.inputs.ten_lines()?, "exactly-once", 2).map(drop)
-}
-
-pub fn beside_peers(bench: &Bench) -> Result<Vec<Figure>> {
-    let (text, halves) = (bench.inputs.bibles(bench.copies())?, bench.inputs.halves(bench.copies())?);
-    let peer = bench.flink()?;
-    let [arashi, flink, plain_loop] = bench.interleave([
-        &|| speed(bench, &text, "exactly-once", 2),
-        &|| Ok(text.million_words_a_second(peer.count("plain", &halves, &text)?)),
-        &|| {
-            let started = Instant::now();
-            let counts = Counts::by_plain_loop(&text.path)?;
-            let seconds = started.elapsed().as_secs_f64();
-            counts.check(&text.counts, "the plain loop")?;
-            Ok(text.million_words_a_second(seconds))
-        },
-    ])?;
-    Ok(vec![
-        Figure::new("Arashi", &arashi, SPEED),
-        Figure::new("Flink plain", &flink, SPEED),
-        Figure::new("Rust loop, one thread", &plain_loop, SPEED),
-        Figure::ratio("Arashi / Flink plain", &arashi, &flink).at_least(3.0),
-        Figure::ratio("Arashi / Rust loop", &arashi, &plain_loop),
-    ])
-}
-
-pub fn tasks(bench: &Bench) -> Result<Vec<Figure>> {
-    let text = bench.inputs.bibles(bench.copies())?;
-    let on = |tasks| speed(bench, &text, "exactly-once", tasks);
-    let [few, many] = bench.interleave([&|| on(2), &|| on(16)])?;
-    Ok(vec![
-        Figure::new("2 tasks", &few, SPEED),
-        Figure::new("16 tasks", &many, SPEED),
-        Figure::ratio("time on 16 tasks / time on 2", &few, &many).at_most(1.25),
-    ])
-}
-
-pub fn memory(bench: &Bench) -> Result<Vec<Figure>> {
-    let (text, tenfold) = (bench.inputs.bibles(bench.copies())?, bench.inputs.bibles(bench.copies() * 10)?);
-    let peak = |text, tasks| count(bench, text, "exactly-once", tasks)?.peak_megabytes();
-    let [few, many] = bench.interleave([&|| peak(&text, 2), &|| peak(&text, 16)])?;
-    let long = peak(&tenfold, 2)?;
-    Ok(vec![
-        Figure::new("2 tasks", &few, "MB").at_most(200.0),
-        Figure::new("16 tasks", &many, "MB").at_most(200.0),
-        Figure::once("2 tasks, ten times the input", long, "MB").at_most(200.0),
-        Figure::once("ten times the input / highest on the input", long / few.highest(), "x").at_most(1.0),
-    ])
 }
 
 pub fn start_up(bench: &Bench) -> Result<Vec<Figure>> {
@@ -116,22 +77,8 @@ pub fn guarantees(bench: &Bench) -> Result<Vec<Figure>> {
     ])
 }
 
-pub fn combiner(bench: &Bench) -> Result<Vec<Figure>> {
-    let (text, halves) = (bench.inputs.bibles(bench.copies())?, bench.inputs.halves(bench.copies())?);
-    let peer = bench.flink()?;
-    let [arashi, flink] = bench
-        .interleave([&|| Ok(text.million_words_a_second(count_in_pipeline(bench, &text)?)), &|| {
-            Ok(text.million_words_a_second(peer.count("combine", &halves, &text)?))
-        }])?;
-    Ok(vec![
-        Figure::new("Arashi", &arashi, SPEED),
-        Figure::new("Flink combine", &flink, SPEED),
-        Figure::ratio("Arashi / Flink combine", &arashi, &flink).at_least(2.0),
-    ])
-}
-
 /// The pipeline prints nothing, so its counts are checked by queries that cover every word.
-fn count_in_pipeline(bench: &Bench, text: &Text) -> Result<f64> {
+pub fn count_in_pipeline(bench: &Bench, text: &Text) -> Result<f64> {
     let mut words: Vec<_> = text.counts.iter().collect();
     words.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
     let (common, others) = words.split_at(WORDS_ASKED);
