@@ -13,7 +13,12 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Bench, arashi::Process, http::Client, repository};
+use crate::{
+    Bench,
+    arashi::{Process, Run},
+    http::Client,
+    repository,
+};
 
 const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -24,7 +29,12 @@ pub struct Server {
 
 impl Server {
     pub fn start(bench: &Bench) -> Result<Self> {
-        let (process, url) = bench.arashi.server()?.serve()?;
+        Self::start_as(bench, bench.arashi.server()?)
+    }
+
+    /// For one with more flags.
+    pub fn start_as(bench: &Bench, serve: Run) -> Result<Self> {
+        let (process, url) = serve.serve()?;
         let token = fs::read_to_string(process.data_folder().join("admin.token"))?;
         let admin = Tenant::new(bench, &url, token.trim())?;
         wait_until("the server to be ready", Duration::from_millis(5), || Ok(admin.http.get("/readyz").is_ok()))?;
@@ -59,6 +69,12 @@ impl Tenant {
     fn new(bench: &Bench, url: &str, token: &str) -> Result<Self> {
         let (binary, http) = (bench.arashi.binary.clone(), Client::new(url).with_token(token));
         Ok(Self { binary, url: url.to_owned(), token: token.to_owned(), folder: bench.arashi.scratch()?, http })
+    }
+
+    /// The same tenant, at another node of its cluster.
+    pub fn at(self, node: &Server) -> Self {
+        let url = node.admin.url.clone();
+        Self { http: Client::new(&url).with_token(&self.token), url, ..self }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
