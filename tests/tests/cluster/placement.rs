@@ -23,7 +23,7 @@ pipelines:
     steps: [{ group-by: [line] }, { persistent-aggregate: { use: count, as: count, state: STATE } }]
 queries:
   QUERY:
-    steps: [{ state-scan: { state: STATE, as: count } }, { aggregate: { use: sum, fields: [count], as: sum } }]
+    steps: [{ state-scan: { state: STATE } }, { aggregate: { use: sum, fields: [count], as: sum } }]
 "#;
 
 const COPY: &str = r#"
@@ -112,12 +112,15 @@ fn a_spread_topology_is_upgraded_rolled_back_replayed_and_deleted() {
 #[ignore = "needs nats-server"]
 fn of_deploys_that_race_on_different_nodes_only_those_that_fit_succeed() {
     let cluster = Cluster::start(3);
-    // Each topology has four tasks.
+    // Each topology has three tasks.
     let races =
-        [("topologies", "2", None, 2, "quota"), ("tasks", "7", None, 1, "quota"), ("tasks", "99", Some("q"), 1, "`q`")];
+        [("topologies", "2", None, 2, "quota"), ("tasks", "5", None, 1, "quota"), ("tasks", "99", Some("q"), 1, "`q`")];
     for (race, (quota, limit, query, winners, refusal)) in races.into_iter().enumerate() {
         let tenant = cluster[0].tenant(&format!("t{race}"), &[&format!("--{quota}"), limit]);
-        deploy(&tenant, "first").args(["--dry-run"]).output().succeeds();
+        // So that no racer is held up by compiling.
+        for node in ["a", "b", "c"] {
+            deploy(&tenant, "trial").args(["--dry-run", "--node", node]).output().succeeds();
+        }
         let racers = ["a", "b", "c"]
             .map(|node| deploy_as(&tenant, node, query.unwrap_or(node), "counts").args(["--node", node, "--inactive"]));
         let ended = thread::scope(|scope| racers.each_ref().map(|it| scope.spawn(|| it.output())).map(|it| it.join()));

@@ -173,8 +173,11 @@ impl Topology {
         if !record.is_alive() {
             return true;
         }
-        if let Err(error) = self.expect_right_node() {
-            self.hinder(error.to_string());
+        if self.expect_right_node().is_err() {
+            // A deploy that is under way may pin it here.
+            if let (Ok(_held), Err(error)) = (self.hold().await, self.expect_right_node()) {
+                self.hinder(error.to_string());
+            }
             return true;
         }
         let planned = self.plan(record.revision).await;

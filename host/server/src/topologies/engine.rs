@@ -81,7 +81,13 @@ impl Topology {
 
     /// Starts the current revision. If it cannot, its status says why.
     pub(super) async fn resume(self: &Arc<Self>, held: &mut Held) {
-        let (Some(runnable), Some(store)) = (held.loaded.clone(), held.store.clone()) else { return };
+        self.resume_on(held, None).await;
+    }
+
+    /// As `resume`, on so many nodes of a cluster for this one run.
+    pub(super) async fn resume_on(self: &Arc<Self>, held: &mut Held, nodes: Option<u32>) {
+        let (Some(mut runnable), Some(store)) = (held.loaded.clone(), held.store.clone()) else { return };
+        runnable.nodes = nodes.or(runnable.nodes);
         if let Err(fault) = self.start(held, &runnable, store).await {
             self.fail_for_now(fault.message, fault.kind == FaultKind::Unavailable);
         }

@@ -15,6 +15,8 @@ use crate::{
 /// The pauses between restarts, and between attempts to change a run's nodes, double from the first to the last.
 const RESTART_PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(4)];
 const REGROUP_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
+/// A follower that answers calls and yet breaks every run must not stop the topology for good.
+const MAX_FRUITLESS_RUNS: u32 = 3;
 
 #[derive(Clone)]
 pub(super) enum Chore {
@@ -35,6 +37,8 @@ pub(super) enum Chore {
 pub(super) struct Schedule {
     is_busy: bool,
     is_released: bool,
+    /// How many runs in a row were cut short before their first commit.
+    fruitless_runs: u32,
     restarts: Pace,
     regroups: Pace,
 }
@@ -43,6 +47,14 @@ pub(super) struct Schedule {
 struct Pace {
     last: Option<Instant>,
     pause: Duration,
+}
+
+impl Schedule {
+    /// Says whether the next run should do without followers.
+    fn note_end(&mut self, has_committed: bool) -> bool {
+        self.fruitless_runs = if has_committed { 0 } else { self.fruitless_runs.saturating_add(1) };
+        self.fruitless_runs >= MAX_FRUITLESS_RUNS
+    }
 }
 
 impl Pace {
@@ -113,15 +125,14 @@ impl Site {
             return seat.schedule.lock().restarts.allows(RESTART_PAUSES).then_some(Chore::Restart);
         }
         let is_settled = topology.view.borrow().passing.is_none();
-        if let (Some(runnable), Some(_), true) = (&held.loaded, &held.running, is_settled) {
+        if let (Some(runnable), Some(_)) = (&held.loaded, &held.running) {
             let (wanted, current) = (seat.wanted(runnable, survey, &seat.nodes()), seat.followers.lock().clone());
-            let mut schedule = seat.schedule.lock();
-            if wanted != current {
-                if must_part(&current, survey) || schedule.regroups.allows(REGROUP_PAUSES) {
-                    return Some(Chore::Regroup(wanted));
-                }
-            } else if let Some(shift) = shift.filter(|_| schedule.regroups.allows(REGROUP_PAUSES)) {
-                return Some(shift);
+            if must_part(&current, survey) {
+                return Some(Chore::Regroup(wanted));
+            }
+            let change = if wanted == current { shift } else { Some(Chore::Regroup(wanted)) };
+            if is_settled && change.is_some() && seat.schedule.lock().regroups.allows(REGROUP_PAUSES) {
+                return change;
             }
         } else if is_settled {
             seat.followers.lock().clear();
@@ -138,13 +149,7 @@ impl Site {
     async fn carry_out(&self, topology: &Arc<Topology>, seat: &Seat, chore: Chore) -> Result<(), ApiError> {
         match chore {
             Chore::HandOver(heir) => self.hand_over(topology, &mut *topology.hold().await?, &heir).await,
-            Chore::Restart => {
-                let mut held = topology.hold().await?;
-                if is_cut_short(topology, &held) {
-                    topology.resume(&mut held).await;
-                }
-                Ok(())
-            }
+            Chore::Restart => self.restart(topology, seat).await,
             Chore::Regroup(wanted) => self.regroup(topology, seat, wanted).await,
             Chore::Replace { from, to } => {
                 let (survey, followers) = (self.survey(), seat.followers.lock().clone());
@@ -161,6 +166,16 @@ impl Site {
                 .await
             }
         }
+    }
+
+    async fn restart(&self, topology: &Arc<Topology>, seat: &Seat) -> Result<(), ApiError> {
+        let mut held = topology.hold().await?;
+        if is_cut_short(topology, &held) {
+            let has_committed = topology.engine().is_some_and(|engine| engine.status().commits > 0);
+            let is_hopeless = seat.schedule.lock().note_end(has_committed);
+            topology.resume_on(&mut held, is_hopeless.then_some(1)).await;
+        }
+        Ok(())
     }
 
     /// The run goes on while the new followers get ready, and stops only if that has gained something.

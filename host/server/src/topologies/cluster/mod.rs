@@ -99,6 +99,16 @@ impl Site {
         topologies.map(|topologies| topologies.fleets.lock().values().cloned().collect()).unwrap_or_default()
     }
 
+    /// A tenant may be deleted while this node has yet to let go of its topologies.
+    fn forget_deleted_tenants(&self) {
+        let Some(topologies) = self.topologies.get().and_then(Weak::upgrade) else { return };
+        for tenant in self.fleets().iter().map(|fleet| &fleet.home.tenant) {
+            if !self.tenants.get(tenant.name()).is_ok_and(|current| current.id() == tenant.id()) {
+                topologies.forget(tenant).ok();
+            }
+        }
+    }
+
     fn is_closing(&self) -> bool {
         self.topologies.get().and_then(Weak::upgrade).is_none_or(|it| it.commons.is_closing.load(SeqCst))
     }

@@ -60,6 +60,7 @@ impl Steward {
                 break;
             }
         }
+        site.forget_deleted_tenants();
         site.parts.sweep(&site);
         site.replicas.sweep(&site).await;
     }
