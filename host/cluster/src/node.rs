@@ -9,8 +9,8 @@ use tokio::sync::watch;
 
 use crate::{Applicant, Member, Nats, NodeId, Presence, Tunnel, members::Lease, shuffle::Shuffle, tunnel::Exchange};
 
-/// However short the lease, a busy node gets this long to show life in a tunnel.
-const LEAST_PATIENCE: Duration = Duration::from_secs(5);
+/// The other end of a tunnel may be silent for a lease, within these bounds.
+const SILENCE: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(15)];
 
 #[derive(Clone)]
 pub struct Node {
@@ -23,7 +23,7 @@ impl Node {
     /// If another folder's node has the name, this waits out its lease, and fails if that is renewed. The current
     /// runtime renews the lease from then on, and runs the tunnels.
     pub async fn join(nats: Nats, applicant: Applicant) -> Result<Self, Fault> {
-        let patience = applicant.lease.max(LEAST_PATIENCE);
+        let patience = applicant.lease.clamp(SILENCE[0], SILENCE[1]);
         let lease = Lease::take(nats.leases(), applicant).await?;
         let exchange = Exchange::open(nats.clone(), lease.id.clone(), patience).await?;
         tokio::spawn(lease.clone().keep());

@@ -101,20 +101,6 @@ impl App {
         has_drained
     }
 
-    /// Tells its cluster that it has gone, so that what it did not hand over is taken at once.
-    pub async fn leave(&self) {
-        if let Some(cluster) = &self.cluster {
-            cluster.leave().await;
-        }
-    }
-
-    /// Returns only if another process takes this one's place in its cluster.
-    pub async fn replaced(&self) -> anyhow::Error {
-        let Some(Cluster { node, .. }) = &self.cluster else { return std::future::pending().await };
-        node.replaced().await;
-        anyhow::anyhow!("another process has joined the cluster as `{}`; give each its own --node-name", node.id())
-    }
-
     pub(crate) fn stage(&self) -> Stage {
         *self.stage.borrow()
     }

@@ -81,28 +81,45 @@ pub fn serve(arguments: &Serve) -> Result<Exit, Failure> {
     // Requests have threads of their own, so they never wait behind a plugin.
     let runtime = Builder::new_multi_thread().thread_name("arashi-http").enable_all().build();
     let runtime = runtime.context("cannot start threads")?;
-    let ended = runtime.block_on(serve_until_stopped(server.clone(), tls, membership, arguments));
+    let ended = runtime.block_on(start(server.clone(), tls, membership, arguments));
     // The process is about to end, and must not wait for threads that are past their deadline.
     std::mem::forget((runtime, server));
     Ok(ended?)
 }
 
-async fn serve_until_stopped(
+async fn start(
     server: Arc<Server>,
     tls: Option<Tls>,
     membership: Option<Membership>,
     arguments: &Serve,
 ) -> anyhow::Result<Exit> {
-    let Serve { listen, grace, compile_time, compile_memory, .. } = *arguments;
+    let listen = arguments.listen;
     let mut signals = Signals::catch().context("cannot handle signals")?;
     let listener = Listener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
-    let cluster = match membership {
-        Some(membership) => tokio::select! {
-            cluster = Cluster::join(membership, &arguments.data_dir) => Some(cluster?),
-            () = signals.next() => return Ok(Exit::Done),
-        },
-        None => None,
+    let Some(membership) = membership else {
+        return serve_until_stopped(server, None, listener, tls, signals, arguments).await;
     };
+    let cluster = tokio::select! {
+        cluster = Cluster::join(membership, &arguments.data_dir) => cluster?,
+        () = signals.next() => return Ok(Exit::Done),
+    };
+    let ended = tokio::select! {
+        ended = serve_until_stopped(server, Some(cluster.clone()), listener, tls, signals, arguments) => ended,
+        error = cluster.replaced() => return Err(error),
+    };
+    cluster.leave().await;
+    ended
+}
+
+async fn serve_until_stopped(
+    server: Arc<Server>,
+    cluster: Option<Cluster>,
+    listener: Listener,
+    tls: Option<Tls>,
+    mut signals: Signals,
+    arguments: &Serve,
+) -> anyhow::Result<Exit> {
+    let Serve { listen, grace, compile_time, compile_memory, .. } = *arguments;
     let limits = CompileLimits { time: compile_time, memory_bytes: compile_memory.as_u64() };
     let app = App::open(server, limits, cluster).await?;
     if is_exposed(listen, tls.is_some()) {
@@ -113,17 +130,14 @@ async fn serve_until_stopped(
     let serving = listener.serve_api(app.clone(), tls);
     app.start();
 
-    tokio::select! {
-        () = signals.next() => {}
-        error = app.replaced() => return Err(error),
-    }
+    signals.next().await;
     tracing::info!("shutting down: topologies have {} to drain", humantime::format_duration(grace));
     let has_drained = tokio::select! {
         has_drained = app.stop(grace) => has_drained,
         () = sleep(grace + ABORT_TIME) => false,
         () = signals.next() => false,
     };
-    tokio::join!(serving.close(), app.leave());
+    serving.close().await;
     if !has_drained {
         tracing::warn!("stopped before every topology had drained; those go on from their last commit");
         return Ok(Exit::Failed);

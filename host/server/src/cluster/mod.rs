@@ -7,7 +7,7 @@ mod gateway;
 
 use std::{path::Path, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use arashi_cluster::{Applicant, Nats, Node, NodeId, Options};
 use arashi_model::{Fault, FaultKind};
 use serde::{Deserialize, Serialize};
@@ -56,12 +56,19 @@ impl Cluster {
         Ok(Self { nats, node, mirror })
     }
 
+    /// Returns only if another process takes this node's name.
+    pub async fn replaced(&self) -> anyhow::Error {
+        self.node.replaced().await;
+        anyhow!("another process has joined the cluster as `{}`; give each its own --node-name", self.node.id())
+    }
+
     pub(crate) async fn begin_leaving(&self) {
         // Without NATS there is nobody to tell, and `leave` says so.
         let _ = timeout(FAREWELL_TIME, self.node.begin_leaving()).await;
     }
 
-    pub(crate) async fn leave(&self) {
+    /// Gives up its lease, so that whatever it has not handed over is taken at once.
+    pub async fn leave(&self) {
         if !matches!(timeout(FAREWELL_TIME, self.node.leave()).await, Ok(Ok(()))) {
             tracing::warn!("cannot tell the cluster that this node has left; it will know when the lease runs out");
         }

@@ -71,6 +71,9 @@ impl App {
 
     /// By name.
     pub(crate) async fn summaries(&self, tenant: &Tenant) -> Result<Vec<TopologySummary>, ApiError> {
+        if self.cluster.is_none() {
+            return Ok(self.topologies.summaries(tenant));
+        }
         self.overlay(tenant, |summary| summary, |summary: &TopologySummary| &summary.name).await
     }
 

@@ -16,7 +16,7 @@ impl App {
         let (members, mut usage) = (cluster.node.members().borrow().clone(), self.topologies.node_usage());
         let describe = |member: Member| {
             let usage = usage.remove(&member.id.name).unwrap_or_default();
-            let (topologies, tasks, pinned) = (usage.topologies as u64, usage.tasks as u64, usage.pinned);
+            let (topologies, tasks, pinned) = (usage.topologies, usage.tasks, usage.pinned);
             let status = match member {
                 _ if !member.is_up() => NodeStatus::Down,
                 _ if member.takes_work() => NodeStatus::Up,
@@ -47,10 +47,7 @@ impl App {
             return Err(ApiError::conflict(format!("the node `{name}` is running; stop it first")));
         }
         if node.topologies > 0 {
-            let advice = node.pinned.first().map_or("wait until they have moved".to_owned(), |pinned| {
-                format!("`{pinned}` is pinned to it, so start it again, or deploy that with another --node")
-            });
-            return Err(ApiError::conflict(format!("the node `{name}` still has topologies; {advice}")));
+            return Err(ApiError::conflict(format!("the topologies of `{name}` have not moved yet; try again")));
         }
         Ok(cluster.node.forget(name).await?)
     }
