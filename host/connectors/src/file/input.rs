@@ -1,4 +1,4 @@
-//! The contents of an open file, unpacked if it is gzip. Everything here blocks.
+//! The contents of an open file, unpacked if it is gzip. Nearly everything here blocks.
 
 use std::{
     io::{self, ErrorKind, Read, Seek, SeekFrom},
@@ -28,6 +28,18 @@ pub fn is_gzip(file: &OpenFile) -> io::Result<bool> {
     let mut magic = [0; 3];
     file.read_at(&mut magic, 0)?;
     Ok(magic == [0x1F, 0x8B, 8])
+}
+
+/// Whether reading here would not wait. A file system that cannot tell, such as a remote one, says no.
+#[cfg(target_os = "linux")]
+pub fn is_cached(file: &OpenFile, offset: u64) -> bool {
+    use rustix::io::{ReadWriteFlags, preadv2};
+    preadv2(&**file, &mut [io::IoSliceMut::new(&mut [0])], offset, ReadWriteFlags::NOWAIT).is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn is_cached(_: &OpenFile, _: u64) -> bool {
+    false
 }
 
 /// Whether the error is in the packed data, and not in reading it.

@@ -104,11 +104,13 @@ impl Source for Once {
         let (mut chunks, max_bytes) = (Vec::new(), block_bytes(self.open.len()));
         if let Some((mut reader, later)) = self.open.pop_front() {
             if reader.is_starved() {
+                // Going to another thread and back takes about as long as the read.
+                let is_quick = reader.can_fill_at_once(max_bytes);
                 let fill = move || match reader.fill(max_bytes, End::Final) {
                     Ok(()) => Ok(reader),
                     Err(trouble) => Err(halt(reader.partition(), trouble)),
                 };
-                reader = blocking(fill).await?;
+                reader = if is_quick { fill() } else { blocking(fill).await }?;
             }
             // Even an empty chunk says that there was work, so that the next poll is not put off.
             chunks.push(reader.next_chunk(max_rows)?.unwrap_or_default());

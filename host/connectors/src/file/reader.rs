@@ -1,4 +1,4 @@
-//! Reads one regular file, or one part of it. All but [`Reader::next_chunk`] and the getters may block.
+//! Reads one regular file, or one part of it. All but [`Reader::next_chunk`] and those that take `&self` may block.
 
 use std::{
     io::{self, ErrorKind, Seek},
@@ -215,6 +215,12 @@ impl Reader {
             None => (self.trail.mark(), self.decoder.progress(), self.trail.start()),
         };
         Bookmark { mark, progress, start, identity, unread_bytes, rest }
+    }
+
+    /// Whether a fill would find its block in the system's cache, and so needs no thread that may block.
+    pub fn can_fill_at_once(&self, max_bytes: usize) -> bool {
+        let end = self.stamp.length.min(self.fed.bytes() + max_bytes as u64);
+        !self.is_gzip() && [self.fed.bytes(), end.saturating_sub(1)].iter().all(|&at| input::is_cached(&self.file, at))
     }
 
     /// Reads a block, then makes sure that the file was not rewritten under it.

@@ -20,11 +20,34 @@ pub fn is_decimal(text: &str) -> bool {
 /// Reads a number that [`is_decimal`].
 #[inline]
 pub fn int(decimal: &str) -> Result<i64, &'static str> {
-    decimal.parse().or_else(|_| match scale(decimal, 0) {
+    short_int(decimal).ok_or(()).or_else(|()| match scale(decimal, 0) {
         Some(scaled) if scaled.exact => Ok(scaled.floor),
         Some(_) => Err("is not a whole number; declare it as `float`"),
         None => Err("does not fit the 64 bits of an int; declare it as `float`, or as `json` to keep every digit"),
     })
+}
+
+/// Reads up to 18 plain digits, which cannot overflow.
+#[inline]
+pub fn short_int(text: &str) -> Option<i64> {
+    let (sign, unsigned) = text.strip_prefix('-').map_or((1, text), |unsigned| (-1, unsigned));
+    (1..=18).contains(&unsigned.len()).then_some(())?;
+    let (eights, rest) = unsigned.as_bytes().as_chunks();
+    let sum = eights.iter().try_fold(0, |sum, &digits| Some(sum * 100_000_000 + eight_digits(digits)?))?;
+    let add = |sum, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0'));
+    Some(sign * rest.iter().try_fold(sum, add)?)
+}
+
+/// Joins neighbours within one word: into pairs, then fours, then all eight.
+#[inline]
+fn eight_digits(digits: [u8; 8]) -> Option<i64> {
+    const EACH: u64 = u64::MAX / 255;
+    let word = u64::from_le_bytes(digits) ^ (EACH * u64::from(b'0'));
+    // A byte over 9 has, or gains, a bit in its upper half.
+    ((word | word.wrapping_add(EACH * 6)) & (EACH * 0xF0) == 0).then_some(())?;
+    let pairs = (word * 10 + (word >> 8)) & 0x00FF_00FF_00FF_00FF;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
+    Some(((fours * 10_000 + (fours >> 32)) & 0xFFFF_FFFF) as i64)
 }
 
 /// Reads up to 15 plain digits. They and their power of ten are both exact as floats, so the quotient rounds rightly.
@@ -70,6 +93,23 @@ pub fn scale(json: &str, power: i32) -> Option<Scaled> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn short_ints_are_those_of_the_standard_library() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..100_000 {
+            let mut text = (random.i64(..) >> random.u32(4..64)).to_string();
+            if random.bool() {
+                let at = random.usize(..text.len());
+                text.replace_range(at..=at, ["/", ":", ".", "e", "é", "0", "-"][random.usize(..7)]);
+            }
+            assert_eq!(
+                short_int(&text),
+                text.parse().ok().filter(|_| text.trim_start_matches('-').len() <= 18),
+                "{text}"
+            );
+        }
+    }
 
     #[test]
     fn short_floats_are_those_of_the_standard_library() {

@@ -62,12 +62,13 @@ impl TimeRule {
 
     #[inline]
     pub fn read(&self, text: &str) -> Result<i64, &'static str> {
-        if self.pattern.is_none()
-            && let Some(micros) = plain_utc(text.as_bytes())
-        {
-            return Ok(micros);
-        }
-        let text = text.trim();
+        let plain = self.power.and_then(|power| plain_epoch(text, power));
+        let plain = plain.or_else(|| plain_utc(text.as_bytes()).filter(|_| self.pattern.is_none()));
+        plain.map_or_else(|| self.read_any(text.trim()), Ok)
+    }
+
+    #[inline(never)]
+    fn read_any(&self, text: &str) -> Result<i64, &'static str> {
         match (self.power, &self.pattern) {
             (Some(power), _) if number::is_decimal(text) => epoch(text, power),
             (_, Some(pattern)) => self.patterned(pattern, text).map(micros),
@@ -121,11 +122,16 @@ fn micros(time: Timestamp) -> i64 {
 }
 
 fn epoch(text: &str, power: i32) -> Result<i64, &'static str> {
-    let whole = || text.parse::<i64>().ok()?.checked_mul(10_i64.pow(power.try_into().ok()?));
-    whole()
-        .or_else(|| number::scale(text, power).map(|scaled| scaled.floor))
+    number::scale(text, power)
+        .map(|scaled| scaled.floor)
         .filter(|&micros| Timestamp::from_microsecond(micros).is_ok())
         .ok_or("is outside the years -9999 to 9999; check `time-unit`")
+}
+
+#[inline]
+fn plain_epoch(text: &str, power: i32) -> Option<i64> {
+    let micros = number::short_int(text)?.checked_mul(10_i64.pow(power.try_into().ok()?))?;
+    Timestamp::from_microsecond(micros).is_ok().then_some(micros)
 }
 
 /// The form that nearly all timestamps have, `2024-03-01T12:00:00.5Z`, several times as fast as the full grammar.

@@ -86,6 +86,22 @@ async fn fields_are_picked_by_path() {
     assert_says(&read.rejects[1].reason, "field `sku` (from `items.1.sku`) leads into a value that has no members");
 }
 
+#[tokio::test]
+async fn a_key_is_not_mistaken_for_the_one_that_stood_in_its_place() {
+    let long = "k".repeat(40);
+    let keys = ["id", "ID", "i", "id2", "a_key_of_twenty_bytes", "a_key_of_twenty_bytez", &long, &long[1..]];
+    let wanted = ["id", keys[4], keys[6]];
+    let (mut random, mut text, mut rows) = (fastrand::Rng::with_seed(1), String::new(), Vec::new());
+    for _ in 0..2000 {
+        let (picked, space) = (random.choose_multiple(keys, 2), [" ", ""][random.usize(..2)]);
+        text += &format!("{{\"{}\"{space}:0,\"{}\":{space}1}}\n", picked[0], picked[1]);
+        let place = |key: &str| picked.iter().position(|picked| *picked == key);
+        let value = |key: &str| json!(place(key).or_else(|| place(&key.to_uppercase())));
+        rows.push(Value::from_iter(wanted.map(|key| (key, value(key)))));
+    }
+    assert_eq!(read(text, jsonl(Value::from_iter(wanted.map(|key| (key, "int?"))))).await.unwrap().rows, rows);
+}
+
 #[test]
 fn a_record_is_taken_exactly_when_serde_json_takes_it() {
     let sound = r#"{"a":{"b":[1,-0.5e+3,true,null],"c":"some long \u00e9\n text"}, "v" : [{},[],"嵐",false,10]}"#;

@@ -2,6 +2,8 @@
 //!
 //! It is here, in place of serde_json, because a visitor would read every wanted value twice.
 
+use wide::u8x16;
+
 pub const MAX_DEPTH: usize = 127;
 
 /// The byte at an index, or zero, which no token starts with.
@@ -80,25 +82,38 @@ pub fn string(json: &[u8], mut at: usize) -> Option<(usize, bool)> {
     }
 }
 
-/// Stops at a quote, a backslash or a control character, looking at eight bytes at a time.
+/// Stops at a quote, a backslash or a control character.
 #[inline(always)]
-fn plain_text(json: &[u8], mut at: usize) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    // The lowest byte under `limit` is the lowest whose top bit this sets.
-    let under = |bytes: u64, limit: u8| bytes.wrapping_sub(ONES * u64::from(limit)) & !bytes;
+fn plain_text(json: &[u8], at: usize) -> usize {
+    let stops = |bytes: u8x16| {
+        let is = |byte| bytes.cmp_eq(u8x16::splat(byte));
+        is(b'"') | is(b'\\') | at_most(bytes, b' ' - 1)
+    };
+    run(json, at, |bytes| stops(bytes).move_mask())
+}
+
+#[inline(always)]
+fn at_most(bytes: u8x16, most: u8) -> u8x16 {
+    bytes.min(u8x16::splat(most)).cmp_eq(bytes)
+}
+
+/// Passes bytes 16 at a time, until `stops` sets the bit of one or there are no more.
+#[inline(always)]
+fn run(json: &[u8], mut at: usize, stops: impl Fn(u8x16) -> i32) -> usize {
     while let Some(&chunk) = json.get(at..).and_then(<[u8]>::first_chunk) {
-        let bytes = u64::from_le_bytes(chunk);
-        let equal = |byte: u8| under(bytes ^ (ONES * u64::from(byte)), 1);
-        let stops = (equal(b'"') | equal(b'\\') | under(bytes, b' ')) & (ONES << 7);
-        if stops != 0 {
-            return at + stops.trailing_zeros() as usize / 8;
+        match stops(u8x16::new(chunk)) {
+            0 => at += 16,
+            stops => return at + stops.trailing_zeros() as usize,
         }
-        at += 8;
     }
-    while !matches!(peek(json, at), b'"' | b'\\' | ..b' ') {
-        at += 1;
-    }
-    at
+    // The last chunk overlaps what has been passed.
+    let left = json.len().saturating_sub(at);
+    let last = json.last_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; 16];
+        padded[16 - json.len()..].copy_from_slice(json);
+        padded
+    });
+    at + ((stops(u8x16::new(last)) | 1 << 16) >> (16 - left)).trailing_zeros() as usize
 }
 
 #[inline(always)]
@@ -116,9 +131,6 @@ fn number(json: &[u8], mut at: usize) -> Option<usize> {
 
 #[inline(always)]
 fn digits(json: &[u8], start: usize) -> Option<usize> {
-    let mut at = start;
-    while peek(json, at).is_ascii_digit() {
-        at += 1;
-    }
+    let at = run(json, start, |bytes| at_most(bytes - b'0', 9).move_mask() ^ 0xFFFF);
     (at > start).then_some(at)
 }

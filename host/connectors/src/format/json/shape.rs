@@ -5,7 +5,7 @@ use std::{borrow::Cow, ops::Range};
 use arashi_model::Column;
 use foldhash::HashMap;
 
-use super::{Refusal, push_value, scan, spelling::Spelling, value::unescape};
+use super::{Refusal, habits::Habits, push_value, scan, value::unescape};
 use crate::format::Declared;
 
 pub struct Shape {
@@ -18,6 +18,8 @@ pub struct Shape {
 /// The wanted members of one object or array.
 #[derive(Default)]
 struct Branch {
+    /// The first slot of its members, which no other branch shares.
+    id: usize,
     members: Vec<Member>,
     by_key: HashMap<String, usize>,
     by_folded_key: HashMap<String, usize>,
@@ -26,7 +28,6 @@ struct Branch {
 }
 
 struct Member {
-    spelling: Spelling,
     /// Its own, and then those of all that is wanted inside it.
     slots: Range<usize>,
     branch: Option<Box<Branch>>,
@@ -37,6 +38,7 @@ struct Member {
 pub struct Finds {
     slots: Vec<Find>,
     folded_key: String,
+    habits: Habits<Wanted>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -53,6 +55,9 @@ enum Flaw {
     Twice,
     InScalar,
 }
+
+/// The member that a key stands for, if any.
+type Wanted = Option<(usize, Match)>;
 
 /// How well a key matches.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
@@ -105,7 +110,7 @@ impl Shape {
 impl Branch {
     /// `paths` has each field's number, and its steps from here.
     fn new(paths: Vec<(usize, &[&str])>, slots: &mut usize, field_slots: &mut [usize]) -> Self {
-        let (mut branch, mut groups) = (Self::default(), Vec::<(&str, Vec<_>)>::new());
+        let (mut branch, mut groups) = (Self { id: *slots, ..Self::default() }, Vec::<(&str, Vec<_>)>::new());
         for (field, steps) in paths {
             let index = *branch.by_key.entry(steps[0].to_owned()).or_insert(groups.len());
             if index == groups.len() {
@@ -118,7 +123,7 @@ impl Branch {
             *slots += 1;
             paths.extract_if(.., |(_, steps)| steps.is_empty()).for_each(|(field, _)| field_slots[field] = slot);
             let inner = (!paths.is_empty()).then(|| Box::new(Self::new(paths, slots, field_slots)));
-            branch.members.push(Member { spelling: Spelling::of(key), slots: slot..*slots, branch: inner });
+            branch.members.push(Member { slots: slot..*slots, branch: inner });
             branch.by_folded_key.insert(key.trim_ascii().to_ascii_lowercase(), index);
             branch.lengths |= length_bit(key);
         }
@@ -131,35 +136,32 @@ impl Branch {
         if let Some(end) = scan::token(bytes, at, b'}') {
             return Some(end);
         }
-        // Keys mostly come in the order in which they were declared, which saves reading and hashing them.
-        let mut likely = 0;
-        loop {
+        for nth in 0.. {
             at = scan::token(bytes, at, b'"')? - 1;
-            let wanted = match self.members.get(likely) {
-                Some(member) if member.spelling.starts(&bytes[at..]) => {
-                    at += member.spelling.len();
-                    Some((likely, Match::Exact))
-                }
-                _ => {
-                    let (end, has_escapes) = scan::string(bytes, at)?;
-                    let key = if has_escapes { unescape(&json[at..end]) } else { Ok(json[at + 1..end - 1].into()) };
-                    at = scan::token(bytes, end, b':')?;
-                    key.ok().and_then(|key: Cow<'_, str>| self.find(&key, &mut finds.folded_key))
-                }
+            let (length, wanted) = match finds.habits.recall(self.id, nth, &bytes[at..]) {
+                Some(known) => known,
+                None => self.read_key(&json[at..], nth, finds)?,
             };
-            at = scan::spaces(bytes, at);
+            at = scan::spaces(bytes, at + length);
             at = match wanted {
-                Some((index, by)) => {
-                    likely = index + 1;
-                    self.members[index].value(json, at, depth, by, finds)?
-                }
+                Some((index, by)) => self.members[index].value(json, at, depth, by, finds)?,
                 None => scan::value(bytes, at, depth)?.0,
             };
-            match scan::token(bytes, at, b',') {
-                Some(next) => at = next,
-                None => return scan::token(bytes, at, b'}'),
-            }
+            let Some(next) = scan::token(bytes, at, b',') else { break };
+            at = next;
         }
+        scan::token(bytes, at, b'}')
+    }
+
+    /// Passes the key that `json` starts with, and its colon.
+    #[inline(never)]
+    fn read_key(&self, json: &str, nth: usize, finds: &mut Finds) -> Option<(usize, Wanted)> {
+        let (end, has_escapes) = scan::string(json.as_bytes(), 0)?;
+        let key = if has_escapes { unescape(&json[..end]) } else { Ok(Cow::Borrowed(&json[1..end - 1])) };
+        let length = scan::token(json.as_bytes(), end, b':')?;
+        let wanted = key.ok().and_then(|key| self.find(&key, &mut finds.folded_key));
+        finds.habits.learn(self.id, nth, &json.as_bytes()[..length], wanted);
+        Some((length, wanted))
     }
 
     fn array(&self, json: &str, mut at: usize, depth: usize, finds: &mut Finds) -> Option<usize> {
@@ -179,7 +181,7 @@ impl Branch {
         scan::token(bytes, at, b']')
     }
 
-    fn find(&self, key: &str, folded: &mut String) -> Option<(usize, Match)> {
+    fn find(&self, key: &str, folded: &mut String) -> Wanted {
         if self.lengths & length_bit(key) == 0 {
             return None;
         }
