@@ -26,12 +26,21 @@ impl Blob {
     pub(crate) fn concat(head: &[u8], tail: &[u8]) -> Self {
         let length = head.len() + tail.len();
         if length > INLINE {
-            return Self(Repr::Heap(head.iter().chain(tail).copied().collect()));
+            return Self::concat_on_heap(head, tail);
         }
         let mut bytes = [0; INLINE];
         bytes[..head.len()].copy_from_slice(head);
         bytes[head.len()..length].copy_from_slice(tail);
         Self(Repr::Inline { length: length as u8, bytes })
+    }
+
+    /// Collecting a chain would copy byte by byte.
+    fn concat_on_heap(head: &[u8], tail: &[u8]) -> Self {
+        let mut bytes: Arc<[u8]> = std::iter::repeat_n(0, head.len() + tail.len()).collect();
+        let (start, end) = Arc::make_mut(&mut bytes).split_at_mut(head.len());
+        start.copy_from_slice(head);
+        end.copy_from_slice(tail);
+        Self(Repr::Heap(bytes))
     }
 
     /// The least bytes that sort after these.

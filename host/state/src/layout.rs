@@ -134,6 +134,10 @@ pub fn cell_in(stored: &[u8]) -> Option<&[u8]> {
     }
 }
 
+pub fn is_timer(key: &[u8]) -> bool {
+    key.first() == Some(&TIMERS)
+}
+
 /// The keys of one node's timers on one clock.
 #[derive(Clone, Copy, Debug)]
 pub struct TimerSpace([u8; 4]);

@@ -51,6 +51,10 @@ impl Page {
         Self { from: i64::MIN, through: i64::MAX, panes: Vec::new(), is_changed: false }
     }
 
+    pub fn size(&self) -> usize {
+        ENTRY_BYTES + self.panes.iter().map(Pane::size).sum::<usize>()
+    }
+
     pub fn is_newest(&self) -> bool {
         self.through == i64::MAX
     }

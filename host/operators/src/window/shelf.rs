@@ -20,6 +20,9 @@ pub const TUPLES: usize = 2;
 
 const CHUNKS_PER_READ: usize = 1024;
 
+/// A call that goes on reading a key's pages reads ever more at a time, until that is this much.
+const READ_AHEAD_BYTES: usize = 8 << 10;
+
 pub struct Write {
     pub map: usize,
     pub sub_key: Vec<u8>,
@@ -35,6 +38,7 @@ pub struct Shelf<'a> {
     pages: SmallVec<[Page; 1]>,
     /// A start that the first page covers, mostly its last. Earlier ones belong to that page too.
     front: i64,
+    pages_per_read: usize,
     writes: Vec<Write>,
     /// How much it has read and written.
     pub work: usize,
@@ -48,7 +52,16 @@ impl<'a> Shelf<'a> {
             None => (i64::MIN, Page::of_all_time()),
         };
         let (state, key) = (keyed.state.as_ref(), keyed.keys.distinct.raw(key as usize));
-        Ok(Self { state, first_state, key, pages: smallvec![newest], front, writes: Vec::new(), work: 0 })
+        Ok(Self {
+            state,
+            first_state,
+            key,
+            pages: smallvec![newest],
+            front,
+            pages_per_read: 1,
+            writes: Vec::new(),
+            work: 0,
+        })
     }
 
     /// Appends what goes into the key's value, and gives the writes to its maps.
@@ -75,33 +88,36 @@ impl<'a> Shelf<'a> {
         let start = start.max(self.front);
         let index = self.pages.partition_point(|page| page.through < start);
         if start < self.pages[index].from {
-            let page = self.fetch(start..self.pages[index].from)?;
+            let pages = self.fetch(start..self.pages[index].from)?;
+            let first = pages.first().filter(|page| page.from <= start).ok_or_else(|| damaged("a page is missing"))?;
             if start == self.front {
-                self.front = page.through;
+                self.front = first.through;
             }
-            self.pages.insert(index, page);
+            self.work += pages.iter().map(Page::size).sum::<usize>();
+            self.pages.insert_many(index, pages);
         }
         Ok(index)
     }
 
-    /// Reads the first page that ends in a range.
-    fn fetch(&mut self, ends: Range<i64>) -> Result<Page, Fault> {
+    /// Reads the first of the pages that end in a range.
+    fn fetch(&mut self, ends: Range<i64>) -> Result<Vec<Page>, Fault> {
         let (map, from) = (self.first_state + PAGES, page_key(ends.start));
         // Reading an entry is much cheaper than reading a range.
-        let is_likely_an_end = ends.start == self.front || ends.start + 1 == ends.end;
-        let page = match if is_likely_an_end { self.state.entry(map, self.key, &from)? } else { None } {
-            Some(stored) => Some(Page::read(ends.start, &stored)?),
-            None => {
-                let range = (Bound::Included(&from[..]), Bound::Excluded(&page_key(ends.end)[..]));
-                let found = self.state.entries(map, self.key, range, 1)?;
-                let through = key::decode(&found.sub_keys, &[Type::Int]);
-                let through = (through.rows > 0).then(|| through.columns[0].int(0)).flatten();
-                through.map(|through| Page::read(through, found.values.raw(0))).transpose()?
-            }
+        if (ends.start == self.front || ends.start + 1 == ends.end)
+            && let Some(stored) = self.state.entry(map, self.key, &from)?
+        {
+            return Ok(vec![Page::read(ends.start, &stored)?]);
+        }
+        let range = (Bound::Included(&from[..]), Bound::Excluded(&page_key(ends.end)[..]));
+        let found = self.state.entries(map, self.key, range, self.pages_per_read)?;
+        if found.more && found.values.bytes() < READ_AHEAD_BYTES {
+            self.pages_per_read *= 4;
+        }
+        let ends = key::decode(&found.sub_keys, &[Type::Int]);
+        let read = |row| {
+            Page::read(ends.columns[0].int(row).ok_or_else(|| damaged("a page has no end"))?, found.values.raw(row))
         };
-        let page = page.filter(|page| page.from <= ends.start).ok_or_else(|| damaged("a page is missing"))?;
-        self.work += ENTRY_BYTES + page.panes.iter().map(Pane::size).sum::<usize>();
-        Ok(page)
+        (0..ends.rows).map(read).collect()
     }
 
     pub fn pane(&mut self, start: i64) -> Result<Option<&Pane>, Fault> {

@@ -99,10 +99,10 @@ impl Maps {
     }
 
     /// An entry as it is stored.
-    pub fn get(&self, overlay: &Overlay, map: &[u8], sub_key: &[u8]) -> Result<Option<Blob>, Fault> {
+    pub fn get(&self, overlay: &mut Overlay, map: &[u8], sub_key: &[u8]) -> Result<Option<Blob>, Fault> {
         match self.spans.get(map) {
             Some(span) if !span.contains(sub_key) => Ok(None),
-            _ => overlay.get(&Blob::concat(map, sub_key)),
+            _ => overlay.get(Blob::concat(map, sub_key)),
         }
     }
 

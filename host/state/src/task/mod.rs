@@ -9,6 +9,7 @@ mod keys;
 mod load;
 mod maps;
 mod overlay;
+mod recent;
 mod sweep;
 mod timers;
 mod values;
@@ -66,7 +67,7 @@ struct View {
 }
 
 impl CachedState {
-    /// Three eighths of the cache are for values, and one each for filters, maps' spans and timers. The last
+    /// Three eighths of the cache are for values, and one each for filters, maps and timers. The last
     /// quarter is left for the commit that is being written.
     pub fn open(
         backend: Arc<dyn Backend>,
@@ -83,14 +84,14 @@ impl CachedState {
             spaces.extend((!state.is_map).then_some(state.space));
             sweeps.extend(state.expires.then(|| Sweep::new(index, state.space, groups.clone(), clock.now())));
         }
-        let overlay = Overlay::new(backend);
+        let overlay = Overlay::new(backend, cache_bytes / 16);
         let open_timers = |domain| Timers::open(&overlay, node.timers_id, domain, groups.clone(), cache_bytes / 16);
         let view = View {
             states,
             lanes,
             values: Values::new(spaces, Filters::new(groups.clone(), cache_bytes / 8), cache_bytes / 8 * 3),
             loaded: Vec::new(),
-            maps: Maps::new(cache_bytes / 8),
+            maps: Maps::new(cache_bytes / 16),
             timers: [open_timers(TimeDomain::Processing)?, open_timers(TimeDomain::Event)?],
             overlay,
             sweeps,
@@ -118,12 +119,12 @@ impl TaskState for CachedState {
     }
 
     fn entry(&self, state: usize, key: &[u8], sub_key: &[u8]) -> Result<Option<Vec<u8>>, Fault> {
-        let view = self.view.lock();
+        let view = &mut *self.view.lock();
         let space = view.state(state, true)?.space;
         if key.len().max(sub_key.len()) > MAX_KEY_BYTES {
             return Ok(None);
         }
-        let stored = view.maps.get(&view.overlay, &space.key(key), sub_key)?;
+        let stored = view.maps.get(&mut view.overlay, &space.key(key), sub_key)?;
         Ok(stored.and_then(|stored| layout::live(&stored, self.clock.now()).map(<[u8]>::to_vec)))
     }
 
@@ -186,7 +187,8 @@ impl TaskState for CachedState {
     fn memory_bytes(&self) -> usize {
         let view = self.view.lock();
         let timers: usize = view.timers.iter().map(Timers::memory_bytes).sum();
-        let held = view.values.memory_bytes() + view.overlay.bytes() + view.maps.memory_bytes() + timers;
+        let maps = view.maps.memory_bytes() + view.overlay.recent.memory_bytes();
+        let held = view.values.memory_bytes() + view.overlay.bytes() + maps + timers;
         size_of::<Self>() + held + view.taken_bytes
     }
 
@@ -195,6 +197,7 @@ impl TaskState for CachedState {
         view.loaded = Vec::new();
         view.values.shed();
         view.maps.shed();
+        view.overlay.recent.shed();
         view.timers.iter_mut().for_each(Timers::shed);
     }
 }

@@ -8,13 +8,15 @@ use std::{
 
 use arashi_model::{Changes, Fault};
 
-use crate::{Backend, Blob, Visitor};
+use super::recent::Recent;
+use crate::{Backend, Blob, Visitor, layout};
 
 /// A key and its change, in a tree whose nodes are about half full.
 const ENTRY_BYTES: usize = 2 * size_of::<(Blob, Change)>();
 
 pub struct Overlay {
     pub backend: Arc<dyn Backend>,
+    pub recent: Recent,
     changes: BTreeMap<Blob, Change>,
     bytes: usize,
 }
@@ -35,8 +37,8 @@ pub enum Before {
 }
 
 impl Overlay {
-    pub fn new(backend: Arc<dyn Backend>) -> Self {
-        Self { backend, changes: BTreeMap::new(), bytes: 0 }
+    pub fn new(backend: Arc<dyn Backend>, recent_bytes: usize) -> Self {
+        Self { backend, recent: Recent::new(recent_bytes), changes: BTreeMap::new(), bytes: 0 }
     }
 
     pub fn bytes(&self) -> usize {
@@ -47,11 +49,15 @@ impl Overlay {
         self.changes.contains_key(key)
     }
 
-    pub fn get(&self, key: &[u8]) -> Result<Option<Blob>, Fault> {
-        match self.changes.get(key) {
-            Some(change) => Ok(change.value.clone()),
-            None => self.backend.snapshot()?.get(key),
+    pub fn get(&mut self, key: Blob) -> Result<Option<Blob>, Fault> {
+        if let Some(change) = self.changes.get(&key) {
+            return Ok(change.value.clone());
+        } else if let Some(value) = self.recent.get(&key) {
+            return Ok(Some(value.clone()));
         }
+        let value = self.backend.snapshot()?.get(&key)?;
+        self.recent.set(key, value.clone());
+        Ok(value)
     }
 
     pub fn scan(&self, range: Range<&[u8]>, visit: &mut Visitor<'_>) -> Result<(), Fault> {
@@ -98,7 +104,15 @@ impl Overlay {
 
     pub fn on_committed(&mut self) {
         // Building a tree from sorted entries is far quicker than removing most of them one by one.
-        self.changes = std::mem::take(&mut self.changes).into_iter().filter(|(_, change)| !change.taken).collect();
+        let mut left = Vec::new();
+        for (key, change) in std::mem::take(&mut self.changes) {
+            if !change.taken {
+                left.push((key, change));
+            } else if !layout::is_timer(&key) {
+                self.recent.set(key, change.value);
+            }
+        }
+        self.changes = left.into_iter().collect();
         self.bytes = self.changes.iter().map(|(key, change)| weigh(key, &change.value)).sum();
     }
 }
