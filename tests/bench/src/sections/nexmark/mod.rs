@@ -14,7 +14,8 @@ use self::answers::Answers;
 use crate::{Bench, jvm::Jvm, report::Figure, repository};
 
 const EVENTS: u64 = 10_000_000;
-/// Each side first runs each query on so small a part of them, untimed.
+/// Flink first runs each query so many times on so small a part of them, untimed.
+const WARM_UPS: usize = 3;
 const WARM_UP_SHARE: u64 = 10;
 const SPEED: &str = "M events/s";
 
@@ -52,7 +53,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let mut figures = Vec::new();
     for query in [Query::Q2, Query::Q5, Query::Q8, Query::Q11] {
         on_arashi(bench, query, &warm_up)?;
-        on_flink(bench, &jvm, query, &warm_up)?;
+        (0..WARM_UPS).try_for_each(|_| on_flink(bench, &jvm, query, &warm_up).map(drop))?;
         let [arashi, flink] = bench.interleave([&|| on_arashi(bench, query, &input).map(speed), &|| {
             on_flink(bench, &jvm, query, &input).map(speed)
         }])?;
