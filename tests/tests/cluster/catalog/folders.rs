@@ -6,13 +6,20 @@ use arashi_tests::{services::NatsCluster, *};
 
 use super::{checked_count, counted, deploy_sums, files};
 
+const SECRETIVE: &str = "name: secretive
+plugins: { probes: '${fixtures}/probes' }
+spouts: { idle: { use: probes/numbers, config: { stays-open: true } } }
+bolts:
+  risky: { use: probes/stumble, config: { aliases: { unused: '${secret:key}' } }, inputs: [{ from: idle }] }
+";
+
 #[test]
 #[ignore = "needs nats-server"]
 fn a_node_comes_back_whole_from_a_wiped_or_damaged_folder() {
     let cluster = Cluster::start(1);
     let (node, acme) = (&cluster[0], cluster[0].tenant("acme", &["--memory", "300MiB"]));
-    acme.arashi(["secret", "set", "release"]).feed("7").succeeds();
-    acme.deploy(&super::SUMS.replace("NAME", "secretive").replace("release:-1", "secret:release")).output().succeeds();
+    acme.arashi(["secret", "set", "key"]).feed("hunter2").succeeds();
+    acme.deploy(SECRETIVE).output().succeeds();
     deploy_sums(&acme, "sums").output().succeeds();
     let kept = || {
         let tenant = acme.get("/v1/tenant").json();

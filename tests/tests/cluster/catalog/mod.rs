@@ -29,7 +29,7 @@ pipelines:
     steps: [{ persistent-aggregate: { use: count, as: count, state: counts } }]
 queries:
   NAME-sum:
-    steps: [{ state-scan: { state: sums, as: sum } }, { aggregate: { use: sum, fields: [sum], as: all } }]
+    steps: [{ state-scan: { state: sums, as: [digit, part] } }, { aggregate: { use: sum, fields: [part], as: all } }]
   NAME-count:
     steps: [{ state-scan: { state: counts, as: count } }, { project: [count] }]
 ";

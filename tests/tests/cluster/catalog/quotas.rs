@@ -65,7 +65,7 @@ fn bytes_that_one_node_holds_are_not_there_for_another() {
     deploy("b").output().succeeds();
     wait_for_pause(&glutton, "b", "memory quota of 90 MiB");
     glutton.ok(["kill", "a"]);
-    glutton.wait_for_status("b", "its line to be taken", |status| status.count("offend", "acked") == 1);
+    glutton.wait_for_status("b", "its line to be taken", |status| status.count("offend", "emitted") == 1);
 }
 
 #[test]
@@ -76,8 +76,8 @@ fn rates_are_divided_between_nodes_and_their_totals_add_up() {
     let spinner = cluster[0].tenant("spinner", &[]);
     spinner.write("input.txt", "one\n");
     ["a", "b", "c"].iter().for_each(|node| deploy(&spinner, node, "spin-in-execute"));
-    cluster[0].ok(["tenant", "update", "spinner", "--cpu", "0.15"]);
-    let clients = everywhere(&cluster, &cluster[0].tenant("caller", &["--request-rate", "30"]));
+    cluster[0].ok(["tenant", "update", "spinner", "--cpu", "0.06"]);
+    let clients = everywhere(&cluster, &cluster[0].tenant("caller", &["--request-rate", "9"]));
 
     let call = |client: &Client, began: Instant| {
         let mut statuses = Vec::new();
@@ -87,7 +87,7 @@ fn rates_are_divided_between_nodes_and_their_totals_add_up() {
         }
         statuses
     };
-    let mut statuses = Vec::new();
+    let mut statuses = Vec::<u16>::new();
     // Each node on its own would allow three times the quotas.
     wait_until("a window in which the nodes keep to the quotas", || {
         let (began, cpu) = (Instant::now(), usage(&cluster[0], "spinner", "cpu_seconds"));
@@ -99,14 +99,13 @@ fn rates_are_divided_between_nodes_and_their_totals_add_up() {
         let cores = per_second(usage(&cluster[0], "spinner", "cpu_seconds") - cpu);
         let admitted = per_second(answered.iter().filter(|status| **status == 200).count() as f64);
         eprintln!("{cores:.3} cores; {admitted:.1} of {:.1} requests a second", per_second(answered.len() as f64));
-        statuses.extend(answered);
-        (0.11..0.19).contains(&cores) && (24.0..36.0).contains(&admitted)
+        statuses.extend(&answered);
+        answered.contains(&429) && (0.04..0.08).contains(&cores) && (7.0..11.0).contains(&admitted)
     });
 
     let totals = [statuses.len(), statuses.iter().filter(|status| **status == 429).count()].map(|count| count as f64);
     let totals_at = |node| ["requests", "requests_refused"].map(|what| usage(node, "caller", what));
     wait_until("every node to have the totals", || cluster.nodes().iter().all(|node| totals_at(node) == totals));
-    cluster[0].ok(["tenant", "update", "spinner", "--cpu", "0.01"]);
     ["a", "b", "c"].iter().for_each(|name| drop(spinner.ok(["kill", name, "--grace", "0s"])));
     cluster.nodes().iter().for_each(|node| drop(node.stop(Signal::TERM)));
     cluster[1].start_again();

@@ -6,7 +6,9 @@ use arashi_tests::*;
 
 use super::{deploy_sums, everywhere, files};
 
-const SECRET: &str = "tr0ub4dor-and-3";
+/// Neither repeats any text, so compression leaves them as they are.
+const SECRET: &str = "tr0ub4dor9kzw";
+const PUBLIC: &str = "q7zx9wkj3vb";
 
 fn names(list: &Value) -> Vec<&str> {
     list.as_array().unwrap().iter().map(|item| item["name"].as_str().unwrap()).collect()
@@ -20,7 +22,7 @@ fn issue(client: &Client, name: &str) -> Answer {
 #[ignore = "needs nats-server"]
 fn changes_made_at_once_at_different_nodes_are_all_kept_and_audited() {
     let cluster = Cluster::start(3);
-    let clients = everywhere(&cluster, &cluster[0].tenant("acme", &[]));
+    let clients = everywhere(&cluster, &cluster[0].tenant("acme", &["--allow-host", PUBLIC]));
     let change = |(client, node): (&Client, &Server)| {
         let contested = [node.post("/v1/tenants", r#"{"name":"one"}"#).status, issue(client, "one").status];
         for name in (0..12).map(|number| format!("{}{number}", node.name())) {
@@ -42,7 +44,7 @@ fn changes_made_at_once_at_different_nodes_are_all_kept_and_audited() {
     for client in &clients {
         assert_eq!(names(&client.get("/v1/tokens").json()["tokens"]).len(), 38);
         assert_eq!(names(&client.get("/v1/secrets").json()["secrets"]).len(), 36);
-        assert_eq!(client.get("/v1/tenant").json()["grants"]["hosts"].as_array().unwrap().len(), 36);
+        assert_eq!(client.get("/v1/tenant").json()["grants"]["hosts"].as_array().unwrap().len(), 37);
         let audit = client.get("/v1/audit?limit=1000").json();
         let numbers = audit["entries"].as_array().unwrap().iter().map(|entry| entry["number"].as_u64().unwrap());
         assert_eq!(Vec::from_iter(numbers), Vec::from_iter(1..=2 + 3 + 3 * 36));
@@ -53,7 +55,7 @@ fn changes_made_at_once_at_different_nodes_are_all_kept_and_audited() {
         let holds = |content: &[u8]| content.windows(text.len()).any(|window| window == text.as_bytes());
         Vec::from_iter(stored.iter().filter(|(_, content)| holds(content)).map(|(path, _)| path))
     };
-    assert!(!holding("/v1/secrets/a0").is_empty(), "the first page of the audit log is among the files");
+    assert!(!holding(PUBLIC).is_empty(), "the first page of the audit log is among the files");
     assert_eq!([holding(SECRET), holding(&clients[0].token)].concat(), [""; 0]);
     assert_eq!(holding(&cluster[0].token).len(), 3);
 }
@@ -136,9 +138,10 @@ bolts:
     acme.wait_for_status("granted", "it to go on", |status| is_spread(status) && status.count("bucket", "emitted") > 0);
 
     let memory = || idle.get("/v1/tenants/acme").json()["usage"]["memory_bytes"].as_u64().unwrap();
-    idle.wait_until("its instances to be counted", || memory() > 4 << 20);
+    // Its seven tasks have an instance each, of about 1.5 MiB, and planning leaves one more.
+    idle.wait_until("its instances to be counted", || memory() > 10 << 20);
     idle.ok(["tenant", "update", "acme", "--revoke", "127.0.0.1"]);
     let status = acme.status("granted");
     assert!(status["status"] == "halted" && status["reason"].as_str().unwrap().contains("127.0.0.1"), "{}", status.0);
-    idle.wait_until("no node to have an instance", || memory() < 1 << 20);
+    idle.wait_until("no node to have a task", || memory() < 3 << 20);
 }
