@@ -256,6 +256,8 @@ impl Column {
             self.set_validity(self.rows, cell.is_some());
         }
         match self.ty.width() {
+            // A copy of a known length needs no call.
+            Some(8) => self.data.extend_from_slice(&cell.unwrap_or(&[0; 8])[..8]),
             Some(width) => self.data.extend_from_slice(&cell.unwrap_or(&[0; 8])[..width]),
             None => {
                 self.data.extend_from_slice(cell.unwrap_or_default());
@@ -278,6 +280,7 @@ impl Column {
         }
     }
 
+    #[inline]
     fn set_validity(&mut self, row: usize, valid: bool) {
         if self.validity.len() <= row / 8 {
             self.validity.resize(row / 8 + 1, u8::MAX);
@@ -301,9 +304,7 @@ impl Column {
             return;
         }
         if self.may_have_nulls() || other.may_have_nulls() {
-            for (to, from) in (self.rows..).zip(rows.clone()) {
-                self.set_validity(to, !other.is_null(from));
-            }
+            self.extend_validity(&other.validity, rows.clone());
         }
         let bytes = other.span(rows.start).start..other.span(rows.end - 1).end;
         if self.ty.width().is_none() {
@@ -312,6 +313,18 @@ impl Column {
         }
         self.data.extend_from_slice(&other.data[bytes]);
         self.rows += rows.len();
+    }
+
+    /// Marks all the new rows as valid, and then copies their nulls eight at a time.
+    fn extend_validity(&mut self, other: &[u8], rows: Range<usize>) {
+        self.validity.resize((self.rows + rows.len()).div_ceil(8), u8::MAX);
+        self.validity[self.rows / 8] |= u8::MAX << (self.rows % 8);
+        let byte = |at: usize| other.get(at).copied().unwrap_or(u8::MAX);
+        for (to, from) in (self.rows / 8..).zip(rows.clone().step_by(8)) {
+            let nulls = !u16::from_le_bytes([byte(from / 8), byte(from / 8 + 1)]) >> (from % 8);
+            let nulls = (nulls & ((1 << (rows.end - from).min(8)) - 1)) << (self.rows % 8);
+            self.validity[to..].iter_mut().zip(nulls.to_le_bytes()).for_each(|(bits, nulls)| *bits &= !nulls);
+        }
     }
 
     pub fn slice(&self, rows: Range<usize>) -> Self {
@@ -352,14 +365,38 @@ impl Column {
         }));
         let mut data = vec![0; total as usize + BLOCK];
         for (&row, span) in rows.iter().zip(offsets.windows(2)) {
-            let (from, to) = (self.offsets[row as usize] as usize, span[0] as usize);
-            let length = span[1] as usize - to;
-            match self.data.get(from..from + BLOCK) {
-                Some(block) if length <= BLOCK => data[to..to + BLOCK].copy_from_slice(block),
-                _ => data[to..to + length].copy_from_slice(&self.data[from..from + length]),
+            let (from, to) = (&self.data[self.offsets[row as usize] as usize..], &mut data[span[0] as usize..]);
+            let length = (span[1] - span[0]) as usize;
+            // As arrays, or the compiler joins the two arms in one call of `memcpy`.
+            match (from.first_chunk::<BLOCK>(), to.first_chunk_mut()) {
+                (Some(block), Some(room)) if length <= BLOCK => *room = *block,
+                _ => to[..length].copy_from_slice(&from[..length]),
             }
         }
         data.truncate(total as usize);
         (offsets, data)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nulls_are_copied_from_any_row_to_any_row() {
+        let ints = |rows: i64, every: usize| {
+            let value = |int| if int % every as i64 == 1 { Value::Null } else { Value::Int(int) };
+            Column::from_values(Type::Int, (0..rows).map(value))
+        };
+        let cells = |column: &Column| (0..column.len()).map(|row| column.int(row)).collect::<Vec<_>>();
+        for (kept, from, every) in (0..400).map(|case| (case % 10, case / 10 % 10, [1, 2, 3, 29][case / 100])) {
+            let (mut column, other) = (ints(12, 3 - kept % 3), ints(40, every));
+            column.truncate(kept);
+            let expected = [&cells(&column)[..], &cells(&other)[from..31]].concat();
+            column.extend_from(&other, from..31);
+            assert!(cells(&column) == expected && column.is_sound(true));
+            let backwards: Vec<_> = (0..column.len() as u32).rev().collect();
+            assert!(cells(&column.take(&backwards)).iter().rev().eq(&expected));
+        }
     }
 }

@@ -34,6 +34,11 @@ pub fn group(key: &[u8]) -> u16 {
     (hash(key) % KEY_GROUPS as u64) as u16
 }
 
+/// The group of each key in a column made by [`encode`].
+pub fn groups(keys: &Column) -> Vec<u16> {
+    keys.offsets().windows(2).map(|span| group(&keys.data()[span[0] as usize..span[1] as usize])).collect()
+}
+
 /// The task, of `tasks`, that owns a key group.
 #[inline]
 pub fn owner(group: u16, tasks: usize) -> usize {

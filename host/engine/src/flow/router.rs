@@ -56,8 +56,8 @@ impl Router {
             Grouping::Shuffle | Grouping::None | Grouping::LocalOrShuffle => self.deal(rows),
             Grouping::BatchGlobal => scatter(rows, tasks, |row| (parcel.tags.epochs[row] % tasks as u64) as usize),
             Grouping::Fields(fields) => {
-                let keys = key::encode(&parcel.batch, fields);
-                scatter(rows, tasks, |row| key::owner(key::group(keys.raw(row)), tasks))
+                let groups = key::groups(&key::encode(&parcel.batch, fields));
+                scatter(rows, tasks, |row| key::owner(groups[row], tasks))
             }
             Grouping::PartialKey(fields) => {
                 let (keys, loads) = (key::encode(&parcel.batch, fields), &mut self.loads);

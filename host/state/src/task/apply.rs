@@ -8,7 +8,7 @@ use arashi_model::{
 };
 use bytesize::ByteSize;
 
-use super::{View, maps::Span, overlay};
+use super::{View, maps::Span, overlay, values::KEYS_AT_ONCE};
 use crate::{Blob, catalog::State, layout};
 
 /// Clearing a map holds a removal for each entry until the commit. This is over a million short entries.
@@ -78,6 +78,9 @@ impl View {
     fn write_values(&mut self, writes: &ValueWrites, now: i64) {
         let (lane, deadline) = (self.lanes[writes.state], self.states[writes.state].deadline(now));
         for (index, &row) in writes.keys.iter().enumerate() {
+            if index % KEYS_AT_ONCE == 0 {
+                self.values.warm(writes.keys[index..].iter().take(KEYS_AT_ONCE).map(|&row| self.loaded[row as usize]));
+            }
             let slot = self.loaded[row as usize];
             self.values.set(slot, lane, writes.values.cell(index).map(|cell| layout::wrap(cell, deadline)));
             self.is_group_empty[usize::from(self.values.group(slot))] = false;

@@ -4,11 +4,8 @@ use std::cell::RefCell;
 
 use arashi_model::{Column, Distinct, Fault, Groups, Keys, key::MAX_KEY_BYTES};
 
-use super::View;
+use super::{View, values::KEYS_AT_ONCE};
 use crate::{layout, page::PAGE_BYTES};
-
-/// Keys are looked up this many at a time: enough for their cache misses to overlap.
-const KEYS_AT_ONCE: usize = 128;
 
 thread_local! {
     /// Its table is as large as the largest batch, so there is one for each thread, not for each task.
@@ -26,8 +23,11 @@ impl View {
         let values = self.states.iter().zip(&self.lanes).map(|(state, &lane)| {
             let slots = if state.is_map { &[][..] } else { &self.loaded };
             let mut column = Column::with_capacity(state.ty, slots.len(), 0);
-            for &slot in slots {
-                column.push_cell(self.values.stored(slot, lane).and_then(|stored| layout::live(stored, now)));
+            for slots in slots.chunks(KEYS_AT_ONCE) {
+                self.values.warm_cells(slots.iter().copied());
+                for &slot in slots {
+                    column.push_cell(self.values.stored(slot, lane).and_then(|stored| layout::live(stored, now)));
+                }
             }
             column
         });

@@ -6,6 +6,7 @@
 use std::{
     collections::BTreeMap,
     hash::BuildHasher,
+    hint::black_box,
     mem,
     ops::{Bound, Range},
 };
@@ -22,6 +23,9 @@ use crate::{
 
 /// A slot's share of the hash table and of the lists of slot numbers.
 const INDEX_BYTES: usize = 16;
+
+/// Keys are handled this many at a time: enough for their cache misses to overlap.
+pub const KEYS_AT_ONCE: usize = 128;
 
 pub struct Values {
     /// The node's value states. A *lane* is an index into these.
@@ -54,6 +58,8 @@ struct Slot {
     was_used: bool,
     is_dirty: bool,
     is_taken: bool,
+    /// The store has none of its values, and has not been given any.
+    is_new: bool,
 }
 
 impl Slot {
@@ -92,16 +98,34 @@ impl Values {
         self.pinned_bytes
     }
 
-    /// Gives each key's slot, if it has one. Each loop meets one cache miss a key, and waits for none of them.
-    pub fn find_all<'a>(&mut self, keys: impl Iterator<Item = &'a [u8]> + Clone, found: &mut Vec<Option<u32>>) {
+    /// Gives the slot, if there is one, of each of up to [`KEYS_AT_ONCE`] keys. Each loop meets one cache miss a key
+    /// at most, and waits for none of them.
+    pub fn find_all<'a>(
+        &mut self,
+        keys: impl ExactSizeIterator<Item = &'a [u8]> + Clone,
+        found: &mut Vec<Option<u32>>,
+    ) {
+        let mut hashes = [0; KEYS_AT_ONCE];
+        hashes.iter_mut().zip(keys.clone()).for_each(|(hash, key)| *hash = self.hasher.hash_one(key));
         found.clear();
-        found.extend(keys.clone().map(|key| self.table.find(self.hasher.hash_one(key), |_| true).copied()));
+        found.extend(hashes[..keys.len()].iter().map(|&hash| self.table.find(hash, |_| true).copied()));
         found.iter().flatten().for_each(|&slot| self.slots[slot as usize].was_used = true);
         for (guess, key) in found.iter_mut().zip(keys) {
             if guess.is_some_and(|slot| *self.slots[slot as usize].key != *key) {
                 *guess = self.peek(key).inspect(|&slot| self.slots[slot as usize].was_used = true);
             }
         }
+    }
+
+    /// Brings some slots into the processor's cache. Their misses overlap in a loop this short, where a loop that
+    /// does the real work would wait for each in turn.
+    pub fn warm(&self, slots: impl Iterator<Item = u32> + Clone) {
+        black_box(slots.clone().filter(|&slot| self.slots[slot as usize].is_dirty).count());
+        self.warm_cells(slots);
+    }
+
+    pub fn warm_cells(&self, slots: impl Iterator<Item = u32>) {
+        black_box(slots.filter(|&slot| self.cells[self.cells_of(slot).start].is_some()).count());
     }
 
     #[inline]
@@ -117,6 +141,7 @@ impl Values {
             self.read_cells(slot, group, key, snapshot).inspect_err(|_| self.vacate(slot))?;
         }
         self.occupy(slot, group, key);
+        self.slots[slot as usize].is_new = self.is_blank(slot);
         Ok(slot)
     }
 
@@ -142,10 +167,14 @@ impl Values {
         for (cell, space) in self.cells_of(slot).zip(&self.spaces) {
             self.cells[cell] = snapshot.get(&space.key_in(group, key))?;
         }
-        if self.cells[self.cells_of(slot)].iter().all(Option::is_none) {
+        if self.is_blank(slot) {
             self.filters.on_vain_search(group, &self.spaces, snapshot)?;
         }
         Ok(())
+    }
+
+    fn is_blank(&self, slot: u32) -> bool {
+        self.cells[self.cells_of(slot)].iter().all(Option::is_none)
     }
 
     #[inline]
@@ -197,15 +226,23 @@ impl Values {
     pub fn take_changes(&mut self, changes: &mut Changes) {
         for slot in mem::take(&mut self.dirty) {
             let cells = self.cells_of(slot);
+            // A key that came and went between two commits is nothing to the store.
+            if self.slots[slot as usize].is_new && self.is_blank(slot) {
+                self.is_cell_dirty[cells].fill(false);
+                self.slots[slot as usize].is_dirty = false;
+                self.pinned_bytes -= self.weigh(slot);
+                continue;
+            }
             let entry = &mut self.slots[slot as usize];
             for (cell, space) in cells.zip(&self.spaces) {
                 if mem::take(&mut self.is_cell_dirty[cell]) {
                     changes.push(&space.key_in(entry.group, &entry.key), self.cells[cell].as_deref());
                 }
             }
-            (entry.is_dirty, entry.is_taken) = (false, true);
+            (entry.is_dirty, entry.is_taken, entry.is_new) = (false, true, false);
             self.taken.push(slot);
         }
+        (self.ordered, self.ordered_count) = Default::default();
     }
 
     pub fn on_committed(&mut self) {
