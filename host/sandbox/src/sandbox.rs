@@ -102,6 +102,12 @@ impl Sandbox {
         self.cache.as_ref().is_some_and(|cache| cache.path(self.linker.engine(), hash).exists())
     }
 
+    /// Removes a component's machine code from the cache. Plugins that are loaded keep theirs. Blocks.
+    pub fn discard_precompiled(&self, hash: &str) {
+        // Whatever stays is evicted in its turn.
+        self.cache.iter().for_each(|cache| _ = std::fs::remove_file(cache.path(self.linker.engine(), hash)));
+    }
+
     /// Never compiles. Plugins with one hash share their code. Blocks.
     pub fn load_precompiled(&self, name: &str, hash: &str, allowance: &Allowance) -> Result<Plugin, LoadError> {
         let loaded = self.loaded.lock().get(hash).and_then(Weak::upgrade);
