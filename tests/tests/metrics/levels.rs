@@ -30,6 +30,16 @@ bolts:
   check: { use: faulty/misbehave, limits: { call-time: 10m }, config: { when: "${first}", action: spin }, inputs: [{ from: lines }] }
 "#;
 
+/// The spout stops at `max-pending`, long before the queue is full.
+const FEW_PENDING: &str = r#"
+name: pending
+guarantee: at-least-once
+max-pending: 1
+plugins: { probes: "${fixtures}/probes" }
+spouts: { lines: { use: file, config: { path: lines.txt } } }
+bolts: { out: { use: probes/slow-sink, config: { micros: 20000 }, inputs: [{ from: lines }] } }
+"#;
+
 #[test]
 fn late_tuples_the_watermark_and_state_are_true() {
     let server = Server::start();
@@ -87,4 +97,19 @@ fn the_queue_and_the_lag_in_front_of_a_stuck_bolt_are_true() {
     // The bolt has taken the first line.
     let waiting = (emitted - 1.0) * 999.0;
     assert!(waiting > 0.0 && (waiting..waiting * 1.5).contains(&queued), "{queued} bytes of {emitted} lines");
+}
+
+#[test]
+fn a_spout_at_max_pending_is_blocked_and_the_slow_sink_is_the_bottleneck() {
+    let server = Server::start();
+    let client = server.tenant("a", &[]);
+    client.write("lines.txt", lines(0..100_000));
+    client.deploy(FEW_PENDING).output().succeeds();
+    let seconds =
+        |text: &Exposition, phase: &str| text.sum(&format!("task_{phase}_seconds_total"), &[("component", "lines")]);
+    let text = client.wait_for("the spout to be held up", || {
+        Some(Exposition::of(&client)).filter(|it| seconds(it, "blocked") + seconds(it, "waiting") > 1.0)
+    });
+    assert_eq!(seconds(&text, "waiting"), 0.0);
+    client.wait_until("a bottleneck", || client.get("/v1/topologies/pending/metrics").json()["bottleneck"] == "out");
 }
