@@ -1,5 +1,5 @@
 # The word count as a server runs it, into a file.
-name: word-count
+name: ${name:-word-count}
 plugins:
   words: ../../plugins/words
 spouts:

@@ -59,7 +59,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
 }
 
 /// The prefix keeps the keys from arriving in sorted order, which would flatter the store.
-fn key(index: u64) -> String {
+pub fn key(index: u64) -> String {
     format!("{:06x}-{index}", index.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40)
 }
 

@@ -1,10 +1,11 @@
-//! A keyed sliding window by event time. Its slide stays at one second while its length grows.
+//! A keyed sliding window by event time. Its slide stays at one second, so a tuple is in more windows as it grows.
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
+use super::{Allowed, compare, cost::Cost};
 use crate::{Bench, report::Figure, repository};
 
 const KEYS: u64 = 20;
@@ -31,21 +32,13 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
             writeln!(file, r#"{{"sensor":{sensor},"at":{at},"value":{value}}}"#)
         })
     })?;
-    let cost = |length| Ok(run(bench, &input, seconds, length)? * 1e9 / (readings * KEYS) as f64);
-    let [one, ten, hundred, thousand] = bench.interleave([&|| cost(1), &|| cost(10), &|| cost(100), &|| cost(1000)])?;
-    Ok(vec![
-        Figure::new("length / slide = 1 (tumbling)", &one, "ns/tuple"),
-        Figure::new("length / slide = 10", &ten, "ns/tuple"),
-        Figure::new("length / slide = 100", &hundred, "ns/tuple"),
-        Figure::new("length / slide = 1000", &thousand, "ns/tuple"),
-        Figure::ratio("cost at 100 / cost at 10", &hundred, &ten).at_most(1.1),
-        Figure::ratio("cost at 1000 / cost at 10", &thousand, &ten).at_most(1.1),
-    ])
+    let (sizes, allowed) = ([("10", 10), ("100", 100), ("1000", 1000)], Allowed { cpu: 1.1, memory: 2.0 });
+    compare(bench, "windows", &sizes, allowed, |&length| run(bench, &input, seconds, length))
 }
 
-fn run(bench: &Bench, input: &Path, seconds: u64, length: u64) -> Result<f64> {
+fn run(bench: &Bench, input: &Path, seconds: u64, length: u64) -> Result<Cost> {
     let run = bench.arashi.run(&repository("tests/bench/sliding-window.yaml"))?.set("input", input.display());
-    let ended = run.set("length", format!("{length}s")).with_new_data_folder().finish()?;
+    let (cost, ended) = Cost::of(|| run.set("length", format!("{length}s")).with_new_data_folder().finish())?;
 
     // A sensor's windows come in order, and the last starts in the last second of the input.
     let mut ends = [0_u64; KEYS as usize];
@@ -60,5 +53,5 @@ fn run(bench: &Bench, input: &Path, seconds: u64, length: u64) -> Result<f64> {
         ensure!(is_right, "the window of {length} s that ends at {end} s is wrong: {window:?}");
     }
     ensure!(ends == [seconds + length - 1; KEYS as usize], "windows of {length} s are missing");
-    Ok(ended.seconds)
+    Ok(cost)
 }
