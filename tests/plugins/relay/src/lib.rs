@@ -6,7 +6,7 @@ use arashi_sdk::{monotonic, prelude::*};
 use serde::Deserialize;
 
 /// How often a spout with a schedule looks at the clock.
-const PAUSE: Duration = Duration::from_micros(100);
+const PAUSE: Duration = Duration::from_micros(50);
 
 export! {
     "numbers" => Numbers,
