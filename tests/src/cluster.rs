@@ -123,7 +123,8 @@ impl Cluster {
         }
     }
 
-    fn running(&self) -> impl Iterator<Item = &Server> {
+    /// The nodes whose processes have not exited.
+    pub fn running(&self) -> impl Iterator<Item = &Server> {
         self.nodes.iter().filter(|node| !node.process().has_exited())
     }
 }

@@ -60,10 +60,13 @@ fn remove_the_first_entry(nats: &NatsCluster, log: &Log) {
 fn a_missing_or_damaged_blob_halts_its_topology_and_no_other() {
     let cluster = Cluster::start(1);
     let (node, nats) = (&cluster[0], &cluster.nats);
+    // With a spout that never ends, it is still active when its node starts again.
+    let idle = "spouts:\n  idle: { use: probes/numbers, config: { stays-open: true } }\n";
+    let yaml = fs::read_to_string(topology("bulky")).unwrap().replace("spouts:\n", idle);
     let deploy = |name: &str, cycles: &str| {
         node.ok(["tenant", "create", name]);
         let tenant = node.in_tenant(name);
-        let deploy = tenant.deploy_file(topology("bulky")).set("cycles", cycles);
+        let deploy = tenant.deploy(&yaml).set("cycles", cycles);
         let log = Log::begun_by(nats, || drop(deploy.output().succeeds()));
         match cycles {
             // The second is begun only once the first counts.
@@ -87,13 +90,13 @@ fn a_missing_or_damaged_blob_halts_its_topology_and_no_other() {
         let tenant = node.in_tenant(name);
         let reason = tenant.wait_until_it_is("bulky", "halted")["reason"].as_str().unwrap().to_owned();
         assert!(["damaged", cause, "backup"].iter().all(|part| reason.contains(part)), "{name}: {reason}");
-        node.process().wait_for_log(&reason);
+        assert!(tenant.ok(["logs", "bulky", "--level", "error"]).contains(&reason), "{name}");
         let answer = tenant.post("/drpc/words", "7");
         assert!(answer.status >= 500 && answer.body.contains("damaged"), "{name}: {answer:?}");
     }
     let damaged = node.in_tenant("bad-page");
     assert!(!damaged.arashi(["activate", "bulky"]).output().says(&["damaged"]).exit.success());
     damaged.ok(["kill", "bulky", "--delete-state"]);
-    damaged.deploy_file(topology("bulky")).set("cycles", 2).output().succeeds();
+    damaged.deploy(&yaml).set("cycles", 2).output().succeeds();
     damaged.wait_for_answer("words", "7", r#"[["7",2]]"#);
 }

@@ -12,7 +12,7 @@ use rdkafka::producer::BaseRecord;
 /// Every line has these words, and they are enough to fall to several tasks. In any one commit their counts are equal.
 pub const MARKS: &str = "#1 #2 #3 #4 #5 #6";
 const PARTITIONS: i32 = 3;
-const LINE_EVERY: Duration = Duration::from_millis(15);
+const LINE_EVERY: Duration = Duration::from_millis(40);
 
 pub struct Feed {
     pub topic: String,

@@ -1,6 +1,6 @@
 //! A cluster at work, for a test to strike.
 
-use std::{collections::BTreeMap, sync::Arc, time::Instant};
+use std::{collections::BTreeMap, sync::Arc, thread, time::Instant};
 
 use arashi_tests::*;
 
@@ -93,5 +93,20 @@ impl Trial {
     /// A test that fails shows these as its history.
     pub fn note(&self, what: &str) {
         eprintln!("at {:5.1} s the cluster {what}", self.began.elapsed().as_secs_f64());
+    }
+}
+
+impl Drop for Trial {
+    /// A test that fails shows what each workload has to say.
+    fn drop(&mut self) {
+        let Some(node) = self.cluster.running().next().filter(|_| thread::panicking()) else { return };
+        for workload in self.workloads {
+            eprintln!("--- {}, whose newest answer showed {}", workload.tenant, self.watcher.newest(*workload));
+            for route in ["", "/logs"] {
+                let path = format!("/v1/topologies/{}{route}", workload.topology());
+                let answer = node.in_tenant(workload.tenant).try_request("GET", &path, "");
+                eprintln!("{}", answer.map_or("no answer".to_owned(), |answer| answer.body));
+            }
+        }
     }
 }

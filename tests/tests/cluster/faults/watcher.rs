@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    ops::Range,
     sync::{Arc, Mutex},
     thread,
     time::Duration,
@@ -11,7 +12,7 @@ use arashi_tests::{Client, Server, wait_until};
 
 use super::workloads::Workload;
 
-const ASK_EVERY: Duration = Duration::from_millis(50);
+const PAUSE_MILLIS: Range<u64> = 0..500;
 /// Both tell the client to try again.
 const NO_ANSWER: [u16; 2] = [503, 504];
 
@@ -34,14 +35,14 @@ impl Watcher {
     }
 
     pub fn watch(self: &Arc<Self>, node: &Server) {
-        let (watcher, name, client) = (Arc::downgrade(self), node.name().to_owned(), Client::clone(node));
-        let workloads = self.workloads;
-        thread::spawn(move || {
-            workloads.iter().cycle().try_for_each(|&workload| {
-                thread::sleep(ASK_EVERY);
-                watcher.upgrade().map(|watcher| _ = watcher.ask_at(&name, &client, workload))
-            })
-        });
+        for &workload in self.workloads {
+            let (watcher, name, client) = (Arc::downgrade(self), node.name().to_owned(), Client::clone(node));
+            thread::spawn(move || {
+                while watcher.upgrade().map(|watcher| watcher.ask_at(&name, &client, workload)).is_some() {
+                    thread::sleep(Duration::from_millis(fastrand::u64(PAUSE_MILLIS)));
+                }
+            });
+        }
     }
 
     /// Asks once more, and gives the progress that the answer shows, if there is an answer.
