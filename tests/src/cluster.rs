@@ -3,7 +3,7 @@
 use std::{ops::Index, sync::Arc, thread};
 
 use crate::{
-    Invocation, Scratch, Server, Status, Value,
+    Invocation, Scratch, Server, Signal, Status, Value,
     services::{NatsCluster, free_port},
     wait_for, wait_until,
 };
@@ -139,6 +139,8 @@ impl Index<usize> for Cluster {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
+        // A thread that still has a client would keep its node alive, even past the end of the tests.
+        self.nodes.iter().for_each(|node| node.process().signal(Signal::KILL));
         for node in &self.nodes {
             let log = node.process().stderr();
             let panicked = log.lines().any(|line| line.starts_with("thread '") && line.contains("panicked"));
