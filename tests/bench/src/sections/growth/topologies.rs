@@ -1,6 +1,6 @@
 //! Many word counts at once on one server.
 
-use std::time::Instant;
+use std::{thread, time::Instant};
 
 use anyhow::Result;
 
@@ -11,8 +11,11 @@ use crate::{
     counts::{Counts, Total},
     inputs::Text,
     report::Figure,
-    server::Server,
+    server::{Server, Tenant},
 };
+
+/// A tenant may have 16 under way.
+const COMMANDS_AT_ONCE: usize = 15;
 
 pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let text = bench.inputs.bibles(1)?;
@@ -32,11 +35,7 @@ fn run(bench: &Bench, text: &Text, topologies: usize) -> Result<Cost> {
     }
 
     let (began, cpu_before) = (Instant::now(), server.process.cpu_seconds()?);
-    std::thread::scope(|scope| {
-        let tenant = &tenant;
-        let starts: Vec<_> = names.iter().map(|name| scope.spawn(move || tenant.run(["activate", name]))).collect();
-        starts.into_iter().try_for_each(|start| start.join().expect("a command does not panic").map(drop))
-    })?;
+    names.chunks(COMMANDS_AT_ONCE).try_for_each(|names| activate(&tenant, names))?;
     names.iter().try_for_each(|name| tenant.wait_until_finished(name))?;
     let (seconds, cpu_seconds) = (began.elapsed().as_secs_f64(), server.process.cpu_seconds()? - cpu_before);
 
@@ -45,4 +44,11 @@ fn run(bench: &Bench, text: &Text, topologies: usize) -> Result<Cost> {
         Counts::from_totals(totals)?.check(&text.counts, name)?;
     }
     Ok(Cost { seconds, cpu_seconds, peak_megabytes: server.peak_megabytes()? })
+}
+
+fn activate(tenant: &Tenant, names: &[String]) -> Result<()> {
+    thread::scope(|scope| {
+        let commands: Vec<_> = names.iter().map(|name| scope.spawn(move || tenant.run(["activate", name]))).collect();
+        commands.into_iter().try_for_each(|command| command.join().expect("a command does not panic").map(drop))
+    })
 }

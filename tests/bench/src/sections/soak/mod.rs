@@ -2,6 +2,7 @@
 
 mod feed;
 mod footprint;
+mod peaks;
 mod results;
 
 use std::{
@@ -12,7 +13,7 @@ use std::{
 
 use anyhow::Result;
 
-use self::{feed::Feed, footprint::Footprint};
+use self::{feed::Feed, footprint::Footprint, peaks::Peaks};
 use crate::{
     Bench,
     report::Figure,
@@ -20,8 +21,6 @@ use crate::{
 };
 
 const UPGRADE_EVERY: Duration = Duration::from_secs(15);
-/// The last quarter of the run may peak this much higher than the rest.
-const LEVEL: f64 = 1.05;
 
 pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let server = Server::start(bench)?;
@@ -54,10 +53,11 @@ pub fn measure(bench: &Bench) -> Result<Vec<Figure>> {
         Figure::once("upgrades", upgrades.into(), ""),
         Figure::once("the server's CPU", cpu, "% of a core"),
     ];
-    figures.extend(levels("memory", "MB", &footprints, |it| it.memory_bytes as f64 / 1e6));
-    figures.extend(levels("disk", "MB", &footprints, |it| it.disk_bytes as f64 / 1e6));
-    figures.extend(levels("open files", "", &footprints, |it| it.open_files as f64));
-    figures.extend(levels("threads", "", &footprints, |it| it.threads as f64));
+    let peaks = |pick| Peaks::of(&footprints, pick);
+    figures.extend(peaks(|it| it.memory_bytes as f64 / 1e6).as_size("memory"));
+    figures.extend(peaks(|it| it.disk_bytes as f64 / 1e6).as_size("disk"));
+    figures.extend(peaks(|it| it.open_files as f64).as_count("open files"));
+    figures.extend(peaks(|it| it.threads as f64).as_count("threads"));
     Ok(figures)
 }
 
@@ -87,30 +87,4 @@ fn deploy(tenant: &Tenant, words: &[u8], release: u32, follows: bool) -> Result<
         "folder=.".to_owned(),
     ];
     tenant.deploy("tests/bench/soak.yaml", &sets, &[]).map(drop)
-}
-
-/// The peak of each quarter of the run, and how the last stands against the others.
-fn levels(name: &str, unit: &'static str, footprints: &[Footprint], pick: fn(&Footprint) -> f64) -> Vec<Figure> {
-    let quarter = |index: usize| &footprints[index * footprints.len() / 4..(index + 1) * footprints.len() / 4];
-    let peaks = [0, 1, 2, 3].map(|index| quarter(index).iter().map(pick).fold(0.0, f64::max));
-    let [earlier @ .., last] = peaks;
-    let growth = last / earlier.into_iter().fold(0.0, f64::max);
-    let quarters = (1..).zip(peaks).map(|(number, peak)| Figure::once(format!("{name}, quarter {number}"), peak, unit));
-    quarters.chain([Figure::once(format!("{name}, last quarter / the others"), growth, "x").at_most(LEVEL)]).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_saw_tooth_is_level_and_a_slow_leak_is_not() {
-        let verdict = |bytes: fn(u64) -> u64| {
-            let footprints = (0..1800).map(|second| Footprint { memory_bytes: bytes(second), ..Footprint::default() });
-            let figures = levels("memory", "", &footprints.collect::<Vec<_>>(), |it| it.memory_bytes as f64);
-            figures.last().unwrap().line(true)
-        };
-        assert!(verdict(|second| 5000 + second % 700 * 10).ends_with("met"));
-        assert!(verdict(|second| 5000 + second).ends_with("MISSED"));
-    }
 }
