@@ -65,7 +65,10 @@ impl Log {
         let (blobs, pages) = (&self.place.vault.pager.stream, &self.place.pages);
         let mark = blobs.put(format!("{pages}.mark"), Bytes::new()).await?;
         let begun = self.in_turn(|log, mut progress| async move {
-            Ok((log.settled_head(&mut progress).await?, log.export().await?))
+            let (head, export) = (log.settled_head(&mut progress).await?, log.export().await?);
+            // The cache may have been opened again, and be in the middle of catching up.
+            progress.applied = None;
+            (log.cached(&mut progress).await? == Some(head.position)).then_some((head, export)).ok_or_else(fenced)
         });
         let (head, export) = begun.await?;
         // Any later leader writes after the mark. So before it, the other slot has only old and failed snapshots.

@@ -121,15 +121,15 @@ async fn race(seed: u64) -> (Vec<u16>, Duration) {
     nats.set_faults(Faults::default());
     sleep(Duration::from_secs(60)).await;
 
+    let left = nats.stored("pages");
+    let newest_snapshot = || nats.stored("pages").into_iter().rfind(|it| it.subject.contains("snapshots"));
+    let before = newest_snapshot().map(|page| page.subject);
     let World { generation, longest, .. } = world.into_inner();
     let last = leader(&nats.vault(), generation + 1).await;
     let history = history::of(&last).unwrap();
     assert!(history.starts_with(&longest) && !longest.is_empty(), "{history:?} should start with {longest:?}");
 
     // One compaction takes all that the dead have left.
-    let left = nats.stored("pages");
-    let newest_snapshot = || nats.stored("pages").into_iter().rfind(|it| it.subject.contains("snapshots"));
-    let before = newest_snapshot().map(|page| page.subject);
     while newest_snapshot().map(|page| page.subject) == before {
         history::extend(&last, 1).await;
     }
@@ -153,8 +153,8 @@ fn a_seed_gives_the_same_run_again() {
         let run = race(seed).await;
         runs.lock().push(run);
     };
-    for_seeds(3..4, &run);
-    for_seeds(3..4, &run);
+    for_seeds(3..4, run);
+    for_seeds(3..4, run);
     let runs = runs.into_inner();
     assert_eq!(runs[..runs.len() / 2], runs[runs.len() / 2..]);
 }
