@@ -2,7 +2,7 @@
 
 type Role = "ingest" | "query" | "read" | "deploy" | "admin" | "server-admin";
 type Phase = "starting" | "active" | "draining" | "inactive" | "finished" | "halted" | "killed" | "deleted";
-type Identity = { tenant: string; token: string; role: Role };
+type Identity = { tenant: string; token: string; role: Role; node?: string };
 
 interface Summary {
   name: string;
@@ -14,6 +14,7 @@ interface Summary {
   guarantee: string;
   tasks: number;
   queries: string[];
+  nodes?: string[];
 }
 type Overview = Summary & { activity: Activity; bottleneck: string | null };
 type Status = Summary & { components: { name: string; tasks: number; last_restart_reason: string | null }[] };
@@ -102,6 +103,16 @@ interface Tenant {
   name: string;
   quotas: Record<Held | "cpu_cores" | "requests_per_second", number | null>;
   usage: Record<Held | "cpu_seconds" | "requests" | "requests_refused", number> & { cpu_throttled: boolean };
+}
+
+interface ClusterNode {
+  name: string;
+  status: "up" | "draining" | "drained" | "down";
+  topologies: number;
+  tasks: number;
+  pinned: string[];
+  cores: number;
+  version: string;
 }
 
 // Newer than TypeScript's own library.

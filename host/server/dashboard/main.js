@@ -5,6 +5,7 @@ import { h } from "./lib/dom.js";
 import { poll } from "./lib/poll.js";
 import { onRoute, outlet, route, topologyLink } from "./lib/route.js";
 import { session } from "./lib/session.js";
+import { nodesPage } from "./pages/nodes.js";
 import { signInPage } from "./pages/sign-in.js";
 import { tenantsPage } from "./pages/tenants.js";
 import { topologiesPage } from "./pages/topologies.js";
@@ -27,6 +28,7 @@ function signedIn(signal) {
     const hadFocus = main.contains(document.activeElement);
     if (!session.may("read")) showPage("queries", () => h("div", {}, heading("Queries"), queryConsole()));
     else if (page === "tenants" && !session.isRun) showPage("tenants", tenantsPage);
+    else if (page === "nodes" && session.seesNodes) showPage("nodes", nodesPage);
     else if (page === "topologies" && name) showPage(`topology ${name}`, (signal) => topologyPage(name, signal));
     else showPage("topologies", topologiesPage);
     if (hadFocus && !main.contains(document.activeElement)) main.focus({ preventScroll: true });

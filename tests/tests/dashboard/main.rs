@@ -123,6 +123,14 @@ fn it_says_when_a_topology_halts_a_token_is_revoked_or_the_server_is_gone() {
 }
 
 #[test]
+#[ignore = "needs Node, Chromium and nats-server"]
+fn a_cluster_shows_and_drains_its_nodes() {
+    let cluster = Cluster::start(2);
+    cluster[0].deploy(SLOW_IN_THE_MIDDLE).args(["--node", "b", "--nodes", "1"]).output().succeeds();
+    browse("nodes", json!({ "url": cluster[0].url(), "token": cluster[0].token }));
+}
+
+#[test]
 #[ignore = "needs Node and Chromium"]
 fn a_page_of_another_origin_cannot_act_on_a_server_or_a_run() {
     let topology = r#"

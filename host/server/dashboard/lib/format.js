@@ -44,3 +44,6 @@ export const date = timeIn(CALENDAR);
 
 /** @param {string} text @param {number} length */
 export const clip = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
+
+/** @param {number} tasks @param {string[]} nodes None on a single server. */
+export const placed = (tasks, nodes = []) => counted(tasks, "task") + (nodes.length ? ` on ${nodes.join(", ")}` : "");

@@ -20,6 +20,11 @@ class Session extends EventTarget {
     return this.identity?.token === "";
   }
 
+  /** Whether this is the admin of a cluster. */
+  get seesNodes() {
+    return this.may("server-admin") && Boolean(this.identity?.node);
+  }
+
   /** @param {Role} role */
   may(role) {
     return this.identity !== null && ROLES.indexOf(this.identity.role) >= ROLES.indexOf(role);

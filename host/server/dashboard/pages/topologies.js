@@ -20,9 +20,9 @@ function troubles({ reason, waiting, bottleneck, activity }) {
 }
 
 /** @param {Overview} topology */
-const title = ({ name, revision, tasks }) => [
+const title = ({ name, revision, tasks, nodes }) => [
   h("a", { href: topologyLink(name), class: "name" }, name),
-  h("small", {}, `revision ${revision} · ${format.counted(tasks, "task")}`),
+  h("small", {}, `revision ${revision} · ${format.placed(tasks, nodes)}`),
 ];
 
 /** @param {Overview[]} topologies */

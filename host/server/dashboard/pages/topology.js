@@ -2,7 +2,7 @@
 
 import { get, messageOf, statusOf, topologyPath } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
-import { counted } from "../lib/format.js";
+import { placed } from "../lib/format.js";
 import { poll } from "../lib/poll.js";
 import { onRoute, outlet, route, topologyLink } from "../lib/route.js";
 import { session } from "../lib/session.js";
@@ -47,7 +47,8 @@ export function topologyPage(name, lifetime) {
     if (!latest) return;
     const [snapshot, { status }] = [latest, latest];
     const [current, , tab] = tabs.find(([id]) => id === route().tab) ?? tabs[0];
-    const about = [!session.isRun && `revision ${status.revision}`, status.guarantee, counted(status.tasks, "task")];
+    const { revision, guarantee, tasks, nodes } = status;
+    const about = [!session.isRun && `revision ${revision}`, guarantee, placed(tasks, nodes)];
     patch(summary, phaseBadge(status.status), h("span", { class: "muted" }, about.filter(Boolean).join(" · ")));
     patch(buttons, session.may("deploy") && actions(status, refresh));
     patch(found, findings(snapshot));

@@ -40,16 +40,13 @@ export function header(signal) {
   const pages = h("nav", { "aria-label": "Pages" });
   onRoute(signal, () => {
     if (session.isRun || !session.may("read")) return;
-    const isTenants = route().page === "tenants";
-    patch(
-      pages,
-      h("a", { href: "#/", "aria-current": !isTenants && "page" }, "Topologies"),
-      h(
-        "a",
-        { href: "#/tenants", "aria-current": isTenants && "page" },
-        session.may("server-admin") ? "Tenants" : "Usage",
-      ),
+    const others = [["tenants", session.may("server-admin") ? "Tenants" : "Usage"]];
+    if (session.seesNodes) others.push(["nodes", "Nodes"]);
+    const current = others.find(([id]) => id === route().page)?.[0] ?? "";
+    const links = [["", "Topologies"], ...others].map(([id, title]) =>
+      h("a", { href: `#/${id}`, "aria-current": id === current && "page" }, title),
     );
+    patch(pages, links);
   });
   const who = session.isRun
     ? [h("span", { class: "muted" }, "arashi run · read-only"), theme]

@@ -27,8 +27,8 @@ export const empty = (title, advice) => h("div", { class: "empty" }, h("strong",
 /** @param {string} title @param {Child[]} content */
 export const card = (title, ...content) => h("section", { class: "card" }, h("h2", {}, title), ...content);
 
-/** @param {Phase} phase */
-export const phaseBadge = (phase) => h("span", { class: `badge phase ${phase}` }, phase);
+/** @param {Phase} phase @param {string} label */
+export const phaseBadge = (phase, label = phase) => h("span", { class: `badge phase ${phase}` }, label);
 
 /** @param {"warn" | "bad" | "info"} tone @param {Child[]} content */
 export const badge = (tone, ...content) => h("span", { class: `badge ${tone}` }, ...content);
