@@ -60,7 +60,7 @@ impl Workload {
             }
             // Their spouts never wait, and would take the whole machine.
             Kind::Trident | Kind::Bulky => {
-                let cores = if self.kind == Kind::Bulky { "0.5" } else { "0.04" };
+                let cores = if self.kind == Kind::Bulky { "0.5" } else { "0.1" };
                 admin.ok(["tenant", "create", self.tenant, "--cpu", cores]);
                 self.deploy_cycles(&client, "forever");
             }
