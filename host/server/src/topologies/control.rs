@@ -200,9 +200,8 @@ impl Topology {
             Ok::<_, ApiError>(())
         };
         let Err(error) = loaded.await else { return true };
-        let is_lasting = error.status() != StatusCode::SERVICE_UNAVAILABLE;
-        self.fail_for_now(in_one_line(error), !is_lasting);
-        is_lasting
+        let is_unavailable = error.status() == StatusCode::SERVICE_UNAVAILABLE;
+        !self.fail_for_now(in_one_line(error), is_unavailable)
     }
 
     async fn plan(&self, number: u64) -> Result<Planned, ApiError> {

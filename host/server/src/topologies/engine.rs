@@ -100,9 +100,14 @@ impl Topology {
         });
     }
 
-    /// In a cluster, what may pass is a part of running, and no halt.
-    pub(super) fn fail_for_now(&self, reason: String, may_pass: bool) {
-        if may_pass && self.seat.is_some() { self.hinder(reason) } else { self.fail(reason) }
+    /// In a cluster, what may pass is a part of running, and no halt. Says whether to try again.
+    pub(super) fn fail_for_now(&self, reason: String, is_unavailable: bool) -> bool {
+        let may_pass = is_unavailable || self.seat.as_ref().is_some_and(|seat| seat.is_damaged());
+        match may_pass && self.seat.is_some() {
+            true => self.hinder(reason),
+            false => self.fail(reason),
+        }
+        may_pass
     }
 
     pub(super) fn hinder(&self, reason: String) {

@@ -121,6 +121,10 @@ impl Site {
         if let Some(heir) = heir.filter(|heir| heir != self.node.id()) {
             return Some(Chore::HandOver(heir));
         }
+        // Whether it runs or not, it counts as load, and would be the cluster's next move for ever.
+        if let Some(Chore::HandOver(_)) = shift {
+            return shift;
+        }
         if is_cut_short(topology, held) {
             return seat.schedule.lock().restarts.allows(RESTART_PAUSES).then_some(Chore::Restart);
         }
@@ -130,16 +134,12 @@ impl Site {
             if must_part(&current, survey) {
                 return Some(Chore::Regroup(wanted));
             }
-            let change = if wanted == current { shift } else { Some(Chore::Regroup(wanted)) };
-            if is_settled && change.is_some() && seat.schedule.lock().regroups.allows(REGROUP_PAUSES) {
+            let change = if wanted == current { shift } else { is_settled.then_some(Chore::Regroup(wanted)) };
+            if change.is_some() && seat.schedule.lock().regroups.allows(REGROUP_PAUSES) {
                 return change;
             }
         } else if is_settled {
             seat.followers.lock().clear();
-            // It counts as load while its record says active, and would be the next move for ever.
-            if let Some(shift @ Chore::HandOver(_)) = shift {
-                return Some(shift);
-            }
         }
         let is_behind = listing.record != topology.view.borrow().record || listing.reserved.is_some();
         let has_new_nodes = is_settled && listing.nodes() != seat.nodes();
@@ -180,14 +180,20 @@ impl Site {
 
     /// The run goes on while the new followers get ready, and stops only if that has gained something.
     async fn regroup(&self, topology: &Arc<Topology>, seat: &Seat, wanted: Vec<NodeId>) -> Result<(), ApiError> {
-        let (run, runnable) = topology.hold().await.map(|it| (it.runs, it.loaded.clone()))?;
-        let (Some(runnable), current) = (runnable, seat.followers.lock().clone()) else { return Ok(()) };
+        let (run, loaded, running) =
+            topology.hold().await.map(|it| (it.runs, it.loaded.clone(), it.running.clone()))?;
+        let (Some(runnable), Some(engine)) = (loaded, running) else { return Ok(()) };
+        let current = seat.followers.lock().clone();
         let must_part = must_part(&current, &self.survey());
         let ready = match must_part {
             true => wanted,
             false => {
                 let least = current.len().min(wanted.len());
-                let ready = seat.enlist_patiently(&runnable, wanted).await;
+                let ready = tokio::select! {
+                    ready = seat.enlist_patiently(&runnable, wanted) => ready,
+                    // A restart must not wait for them.
+                    _ = engine.outcome() => return Ok(()),
+                };
                 if ready.len() < least || ready == current {
                     return Ok(());
                 }

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 
 use super::{
     Seat, Site,
-    parts::{Brief, DAMAGE_SERVICE, Order, Run, SERVICE},
+    parts::{Brief, DAMAGE_SERVICE, Order, RELEASE, Run, SERVICE},
     survey::Survey,
 };
 use crate::{ApiError, cluster::placement::Job, topologies::home::Runnable};
@@ -60,7 +60,7 @@ impl Seat {
 
     /// Whether a halt is the fault of a node and not of the topology, so that the next run will mend it.
     pub async fn is_node_to_blame(&self) -> bool {
-        if self.is_lost() || self.replica.get().is_some_and(|replica| replica.is_damaged()) {
+        if self.is_lost() || self.is_damaged() {
             return true;
         }
         let (followers, key) = (self.followers.lock().clone(), self.listing().key());
@@ -115,6 +115,7 @@ impl Seat {
     fn brief(&self, runnable: &Runnable) -> Brief {
         let listing = self.listing();
         Brief {
+            release: RELEASE.to_owned(),
             tenant: listing.tenant.clone(),
             topology: listing.key(),
             log: listing.log,

@@ -25,6 +25,8 @@ use crate::{
 pub(super) const SERVICE: &str = "follow";
 /// Says whether this node's copy of a topology's state is damaged.
 pub(super) const DAMAGE_SERVICE: &str = "damage";
+/// The members of a run must agree on plans and frames, which may change with any release.
+pub(super) const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// A plan is kept for the next run for this long. It must outlast the wait for the slowest follower.
 const IDLE_LIMIT: Duration = Duration::from_secs(90);
 
@@ -37,6 +39,7 @@ pub(super) enum Order {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Brief {
+    pub release: String,
     pub tenant: String,
     pub topology: Key,
     pub log: u64,
@@ -136,13 +139,17 @@ impl Site {
             Order::Prepare(brief) => (brief, None),
             Order::Start(brief, run) => (brief, Some(run)),
         };
+        if brief.release != RELEASE {
+            return Err(ApiError::conflict(format!("it runs Arashi {RELEASE}, and the owner {}", brief.release)));
+        }
         if run.is_none() {
             self.mirror.refresh().await?;
         }
         let fleet = self.fleet(&self.tenants.get(&brief.tenant)?).filter(|it| it.home.tenant.id() == brief.topology.0);
         let home = fleet.ok_or_else(|| ApiError::conflict("its tenant is gone"))?.home.clone();
         let part = self.parts.entry(&brief.topology);
-        let planned = self.plan_part(&home, &part, &brief).await?;
+        let planned = self.plan_part(&home, &part, &brief).await;
+        let planned = planned.map_err(|error| error.map_texts(|text| home.tenant.redact(text)))?;
 
         let mut engine = part.engine.lock().await;
         let listing = self.directory.get(&home.tenant, &brief.topology.1);

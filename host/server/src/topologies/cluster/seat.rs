@@ -89,6 +89,11 @@ impl Seat {
         *self.is_lost.borrow() || self.replica.get().is_some_and(|replica| replica.is_fenced())
     }
 
+    /// Whether a read has met damage in this node's copy of the store, which the next start mends.
+    pub fn is_damaged(&self) -> bool {
+        self.replica.get().is_some_and(|replica| replica.is_damaged())
+    }
+
     /// Only a new generation can tell whether a switch's commit reached the log.
     pub fn doubt_switch(&self, fault: &Fault) -> ApiError {
         self.lose();
