@@ -158,6 +158,20 @@ async fn a_follower_does_not_remove_the_keys_of_a_dropped_states_heir() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn what_a_follower_writes_to_a_dropped_states_heir_is_found() {
+    let (vault, folder) = (MemoryNats::new(0).vault(), Folder::new());
+    let (node, follower) = (leader(&vault, 1).await, folder.node(&vault));
+    count(&node, 10 * WORDS).await;
+    node.store().stage(Edit { drop_states: vec!["counts".into()], ..Edit::default() }).unwrap();
+    node.store().commit(Arc::new(Commit::default())).await.unwrap();
+    follower.follow().await.unwrap();
+
+    let [theirs, own] = [&follower, &node].map(|member| Counter::new(member.store()).unwrap());
+    own.commit(&theirs.count(0..WORDS)).await.unwrap();
+    assert_eq!(counts(&node), [1; WORDS]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_restored_store_becomes_the_start_of_a_log() {
     let (nats, [folder, other]) = (MemoryNats::new(0).with_page_bytes(16 << 10), [Folder::new(), Folder::new()]);
     let counter = Counter::new(folder.stores.open("words").unwrap()).unwrap();

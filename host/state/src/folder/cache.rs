@@ -39,6 +39,12 @@ impl DiskCache {
         };
         worked.map_err(|error| self.disk.place.fault(error))
     }
+
+    /// A dropped state's number is free once its keys are gone, and all copies must give a new state the same one.
+    fn finish_drops(&self, writer: &mut Writer) -> Result<(), Error> {
+        while self.disk.remove_dropped_page(writer)?.is_some() {}
+        Ok(())
+    }
 }
 
 impl Cache for DiskCache {
@@ -55,6 +61,7 @@ impl Cache for DiskCache {
     fn stamp(&self) -> Result<Option<Vec<u8>>, Fault> {
         let stamp = self.writing(|writer| {
             self.disk.open(writer)?;
+            self.finish_drops(writer)?;
             Ok(self.disk.snapshot()?.get(STAMP)?.as_deref().map(<[u8]>::to_vec))
         });
         if self.is_damaged() { Ok(None) } else { stamp }
@@ -75,12 +82,8 @@ impl Cache for DiskCache {
     fn apply(&self, batch: &WriteBatch, stamp: &[u8]) -> Result<(), Fault> {
         let batch = batch.stamped(stamp);
         self.writing(|writer| {
-            // Its author may have finished removing a dropped state, and be using that number again.
-            if !batch.catalog.is_empty() {
-                self.disk.open(writer)?;
-                while self.disk.remove_dropped_page(writer)?.is_some() {}
-            }
-            self.disk.write_admitted(writer, &batch)
+            self.disk.write_admitted(writer, &batch)?;
+            if batch.catalog.is_empty() { Ok(()) } else { self.finish_drops(writer) }
         })
     }
 

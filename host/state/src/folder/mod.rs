@@ -30,7 +30,7 @@ use std::{
     },
 };
 
-use arashi_model::{Fault, MemoryBudget, Store};
+use arashi_model::{Fault, FaultKind, MemoryBudget, Store};
 use lsm_tree::Cache;
 use parking_lot::Mutex;
 
@@ -110,8 +110,10 @@ struct Place {
 
 impl Place {
     fn fault(&self, error: Error) -> Fault {
-        self.is_damaged.fetch_or(matches!(error, Error::Damaged(_)), Relaxed);
-        error.into_fault(&self.root)
+        let is_of_files = matches!(error, Error::Damaged(_) | Error::Io(_));
+        let fault = error.into_fault(&self.root);
+        self.is_damaged.fetch_or(is_of_files && fault.kind == FaultKind::Fatal, Relaxed);
+        fault
     }
 }
 
