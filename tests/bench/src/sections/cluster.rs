@@ -75,6 +75,7 @@ fn speed(bench: &Bench, server: &Server, text: &Text, nodes: &[&str]) -> Result<
     let (tenant, count) = (server.tenant(bench, "counting", &[])?, nodes.len().to_string());
     let placement = nodes.first().map(|owner| ["--node", owner, "--nodes", &count]);
     let flags = Vec::from_iter(placement.into_iter().flatten().chain(["--inactive"]));
+    warm_up(bench, &tenant, nodes.first().copied())?;
     deploy_word_count(&tenant, text, &flags)?;
 
     let began = Instant::now();
@@ -88,6 +89,15 @@ fn speed(bench: &Bench, server: &Server, text: &Text, nodes: &[&str]) -> Result<
     let seconds = began.elapsed().as_secs_f64();
     check_word_count(&tenant, text)?;
     Ok(text.million_words_a_second(seconds))
+}
+
+/// Has every node compile the plugin. A run begins without a node that is slow to get ready.
+fn warm_up(bench: &Bench, tenant: &Tenant, owner: Option<&str>) -> Result<()> {
+    let input = format!("input={}", bench.inputs.ten_lines()?.path.display());
+    let sets = ["name=warm-up", "output=warm-up.jsonl", &input].map(str::to_owned);
+    let flags = Vec::from_iter(owner.into_iter().flat_map(|owner| ["--node", owner, "--nodes", "3"]));
+    tenant.deploy("tests/bench/served-word-count.yaml", &sets, &flags)?;
+    tenant.wait_until_finished("warm-up")
 }
 
 /// The topology has one node, so its next owner begins with neither its state nor its plugin.

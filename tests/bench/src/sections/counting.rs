@@ -49,6 +49,7 @@ pub fn with_bolts(bench: &Bench) -> Result<Vec<Figure>> {
     figures.push(Figure::ratio("Arashi / Flink plain", arashi, flink).at_least(5.0));
     figures.push(Figure::ratio("Arashi / Storm with acking", arashi, storm).at_least(10.0));
     figures.extend(tenth_of_either("Peak memory in that word count", "peak memory", &peaks, "MB"));
+    figures.push(Figure::once("Arashi's highest peak", peaks[0].highest(), "MB").at_most(200.0));
     Ok(figures)
 }
 

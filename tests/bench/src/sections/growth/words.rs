@@ -36,7 +36,7 @@ pub fn text_of(bench: &Bench, name: &str, words: &[&str], words_a_line: usize, c
 pub fn input(bench: &Bench) -> Result<Vec<Figure>> {
     let bibles = |times| bench.inputs.bibles(copies(bench, COPIES) * times);
     let sizes = [("x 1", bibles(1)?), ("x 10", bibles(10)?)];
-    compare(bench, "input", &sizes, Allowed { cpu: 11.0, memory: 1.1 }, |text| count_on(bench, text, 2))
+    compare(bench, "input", &sizes, Allowed { cpu: 11.0, memory: 1.0 }, |text| count_on(bench, text, 2))
 }
 
 /// Each key comes as often at both sizes, so the tuples grow with the keys.
