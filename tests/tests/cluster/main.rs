@@ -2,6 +2,6 @@
 
 mod catalog;
 mod faults;
-mod spreading;
-mod placement;
 mod gateway;
+mod placement;
+mod spreading;
