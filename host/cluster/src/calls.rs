@@ -2,9 +2,9 @@
 
 use std::{io, sync::Arc, time::Duration};
 
-use arashi_model::{Fault, FaultKind};
+use arashi_model::Fault;
 use futures_util::future::join_all;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Serialize, de::DeserializeOwned};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     time::timeout,
@@ -13,23 +13,6 @@ use tokio::{
 use crate::{Node, NodeId, Tunnel};
 
 const MAX_MESSAGE_BYTES: u64 = 256 << 20;
-
-#[derive(Serialize, Deserialize)]
-enum Reply<A> {
-    Answer(A),
-    Fault(#[serde(with = "Kind")] FaultKind, String),
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "FaultKind")]
-enum Kind {
-    Invalid,
-    Retry,
-    Crashed,
-    Unavailable,
-    Fatal,
-    Closed,
-}
 
 impl Node {
     /// Each call is answered in a task of its own, which goes on even if the caller gives up.
@@ -47,8 +30,7 @@ impl Node {
                     Ok(question) => answer(question).await,
                     Err(error) => Err(Fault::fatal(format!("a node could not read another's call: {error}"))),
                 };
-                let reply = answered.map_or_else(|fault| Reply::Fault(fault.kind, fault.message), Reply::Answer);
-                let reply = serde_json::to_vec(&reply);
+                let reply = serde_json::to_vec(&answered);
                 // A caller that hears nothing says so.
                 let _ = write(&mut tunnel, reply).await;
             }
@@ -69,8 +51,7 @@ impl Node {
             read(&mut tunnel).await
         };
         match timeout(patience, exchange).await {
-            Ok(Ok(Reply::Answer(answer))) => Ok(answer),
-            Ok(Ok(Reply::Fault(kind, message))) => Err(Fault::new(kind, message)),
+            Ok(Ok(answered)) => answered,
             Ok(Err(error)) => Err(Fault::unavailable(format!("the node `{node}` cannot be asked: {error}"))),
             Err(_) => Err(Fault::unavailable(format!("the node `{node}` did not answer within {patience:?}"))),
         }

@@ -1,6 +1,8 @@
 //! Why a call failed, and so what the engine does next.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FaultKind {
     /// The tuple can never succeed: a dead letter at once.
     Invalid,
@@ -17,7 +19,7 @@ pub enum FaultKind {
 }
 
 /// The message says what happened. The engine adds the component and the task.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Fault {
     pub kind: FaultKind,
