@@ -11,6 +11,7 @@ mod fleet;
 mod folder;
 mod home;
 mod keeper;
+mod loading;
 mod migration;
 mod outline;
 mod proposal;
