@@ -75,7 +75,13 @@ impl Bolt {
                 let values = json::object(&task.inputs[input].fields, &batch, 0);
                 let key = keys.as_ref().map(|keys| keys.raw(item).to_vec());
                 let tuple = Tuple { batch, key, time: items.tags.times.get(item).copied() };
-                Casualty { values, input: Some(input), root, tuple: Some(tuple) }
+                Casualty {
+                    values,
+                    input: Some(input),
+                    root,
+                    origin: items.origin.as_deref().cloned(),
+                    tuple: Some(tuple),
+                }
             }
             (None, Some(keys)) => {
                 let types: Vec<Type> = task.key.iter().map(|field| field.ty).collect();

@@ -82,7 +82,7 @@ impl Bolt {
     }
 
     /// A dead letter is forgotten by the same snapshot that has the effects of its replay.
-    fn revive(&mut self, Revival { number, input, tuple: Tuple { batch, key, time }, .. }: Revival) {
+    fn revive(&mut self, Revival { number, input, origin, tuple: Tuple { batch, key, time }, .. }: Revival) {
         self.worker.counters().is_touched.store(true, SeqCst);
         self.worker.run.mark_dirty();
         let key =
@@ -97,6 +97,7 @@ impl Bolt {
             return self.worker.snapshot.revived.push(number);
         }
         items.batches.push((input, batch));
+        items.origin = origin.map(Box::new);
         let job = self.tuples_job(items);
         self.input_job.insert(job).revives = Some(number);
     }

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, ops::Range, sync::Arc};
 
-use arashi_model::{Batch, Column, Timer};
+use arashi_model::{Batch, Column, Origin, Timer};
 use tokio::time::Instant;
 
 use crate::flow::Tags;
@@ -38,6 +38,8 @@ pub struct Items {
     pub timers: Vec<Timer>,
     pub keys: Option<Arc<Column>>,
     pub tags: Tags,
+    /// Only of a replayed dead letter, which is one item and has no root to ask.
+    pub origin: Option<Box<Origin>>,
 }
 
 impl Items {
@@ -70,6 +72,7 @@ impl Items {
             timers: self.timers.get(items.clone()).unwrap_or_default().to_vec(),
             keys: self.keys.as_ref().map(|keys| Arc::new(keys.slice(items.clone()))),
             tags: self.tags.slice(items),
+            origin: self.origin.clone(),
         })
     }
 
@@ -84,6 +87,7 @@ impl Items {
             timers: Vec::new(),
             keys: self.keys.as_ref().map(|keys| Arc::new(keys.take(items))),
             tags: self.tags.take(items),
+            origin: self.origin.clone(),
         }
     }
 }

@@ -111,7 +111,7 @@ impl Spout {
         for (partition, Reject { place, content, reason }) in rejects {
             let origin = Origin { component: worker.task.component.clone(), partition, place: Some(place) };
             let values = serde_json::json!({ "record": content }).to_string();
-            worker.dead_letter_from(Some(origin), Casualty::new(values, Root::NONE), &reason, 1)?;
+            worker.dead_letter(Casualty { origin: Some(origin), ..Casualty::new(values, Root::NONE) }, &reason, 1)?;
             // Where it lay among the good rows is not known.
             worker.count_successes(has_rows);
         }

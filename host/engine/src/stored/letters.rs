@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use arashi_model::{Body, DeadLetter, Fault, Graph, MemoryBudget, Store};
+use arashi_model::{Body, DeadLetter, Fault, Graph, MemoryBudget, Origin, Store};
 
 use super::{
     Key, Kind, Letter, Recovered, Tuple,
@@ -15,6 +15,7 @@ pub struct Revival {
     /// The task that failed it.
     pub task: usize,
     pub input: usize,
+    pub origin: Option<Origin>,
     pub tuple: Tuple,
 }
 
@@ -69,5 +70,5 @@ fn place(graph: &Graph<Body>, number: u64, about: DeadLetter, letter: Letter) ->
     let (index, node) = graph.nodes.iter().enumerate().find(|(_, node)| node.name == about.component)?;
     let stored = letter.tuple.filter(|it| it.is_sound() && (node.keyed.is_none() || it.rows.key.is_some()))?;
     let input = input_of(graph, node, &stored)?;
-    Some((index, Revival { number, task: about.task, input, tuple: stored.rows }))
+    Some((index, Revival { number, task: about.task, input, origin: about.origin, tuple: stored.rows }))
 }

@@ -23,6 +23,8 @@ pub struct Casualty {
     /// The input that it came by.
     pub input: Option<usize>,
     pub root: Root,
+    /// Of a tuple that has no root.
+    pub origin: Option<Origin>,
     /// What a replay would give the component.
     pub tuple: Option<Tuple>,
 }
@@ -30,7 +32,7 @@ pub struct Casualty {
 impl Casualty {
     /// One that cannot be replayed.
     pub fn new(values: String, root: Root) -> Self {
-        Self { values, input: None, root, tuple: None }
+        Self { values, input: None, root, origin: None, tuple: None }
     }
 }
 
@@ -46,22 +48,12 @@ impl Worker {
             return self.dead_letter(casualty, reason, attempts);
         }
         self.meter().dropped.add(1);
-        let origin = self.run.condemn(casualty.root, reason);
+        let origin = casualty.origin.or_else(|| self.run.condemn(casualty.root, reason));
         self.report("dropped", &casualty.values, origin.as_ref(), reason)
     }
 
-    pub fn dead_letter(&mut self, casualty: Casualty, reason: &str, attempts: u32) -> Result<(), Outcome> {
-        let origin = self.run.condemn(casualty.root, reason);
-        self.dead_letter_from(origin, casualty, reason, attempts)
-    }
-
-    pub fn dead_letter_from(
-        &mut self,
-        origin: Option<Origin>,
-        mut casualty: Casualty,
-        reason: &str,
-        attempts: u32,
-    ) -> Result<(), Outcome> {
+    pub fn dead_letter(&mut self, mut casualty: Casualty, reason: &str, attempts: u32) -> Result<(), Outcome> {
+        let origin = casualty.origin.take().or_else(|| self.run.condemn(casualty.root, reason));
         self.meter().dead_letters.add(1);
         self.report("dead letter", &casualty.values, origin.as_ref(), reason)?;
         let key_bytes = casualty.tuple.as_ref().and_then(|tuple| tuple.key.as_ref()).map_or(0, Vec::len);

@@ -11,6 +11,17 @@ fn letters(client: &Client) -> Vec<Value> {
 }
 
 #[test]
+fn one_that_fails_again_keeps_its_origin() {
+    let server = Server::start();
+    let acme = stumbling(&server, "fine\ninvalid a\n");
+    let first = wait_for("the letter", || letters(&acme).pop());
+    assert_eq!(first["origin"]["place"], "line 2");
+    acme.ok(["dead-letters", "replay", "stumbling", "--all"]);
+    let second = wait_for("a new letter", || letters(&acme).pop().filter(|it| it["number"] != first["number"]));
+    assert_eq!((&second["origin"], &second["values"]), (&first["origin"], &first["values"]));
+}
+
+#[test]
 fn one_or_all_are_replayed_once_or_purged() {
     let server = Server::start();
     let acme = stumbling(&server, "fine\ninvalid a\ninvalid hunter2\ninvalid c\ninvalid d\n");
