@@ -2,10 +2,9 @@
 
 use arashi_tests::{
     Ended, Scratch, Server, Value, json,
-    services::{Certificates, Nats},
+    services::{Certificates, Nats, NatsOperator},
 };
 use async_nats::{ConnectOptions, jetstream::stream::Config};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use nkeys::KeyPair;
 
 use crate::{pem, pipe, run, with};
@@ -69,41 +68,14 @@ fn a_token_gets_in() {
     check(&nats, &json!({ "token": PASSWORD }), &json!({ "token": "hunter2" }), "`token`");
 }
 
-fn jwt(issuer: &KeyPair, subject: &KeyPair, claims: Value) -> String {
-    let (iss, sub, nats) = (issuer.public_key(), subject.public_key(), with(json!({ "version": 2 }), claims));
-    let parts =
-        [json!({ "typ": "JWT", "alg": "ed25519-nkey" }), json!({ "iat": 1, "iss": iss, "sub": sub, "nats": nats })];
-    let signed = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-    format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(issuer.sign(signed.as_bytes()).unwrap()))
-}
-
 #[test]
 #[ignore = "needs nats-server"]
 fn credentials_get_in() {
-    let (operator, system, account) = (KeyPair::new_operator(), KeyPair::new_account(), KeyPair::new_account());
-    let unlimited = json!({ "subs": -1, "data": -1, "payload": -1 });
-    let limits = with(unlimited.clone(), json!({ "conn": -1, "disk_storage": -1, "mem_storage": -1 }));
-    let settings = format!(
-        "operator: \"{}\"\nsystem_account: {1}\nresolver: MEMORY\nresolver_preload {{ {1}: \"{2}\", {3}: \"{4}\" }}",
-        jwt(&operator, &operator, json!({ "type": "operator" })),
-        system.public_key(),
-        jwt(&operator, &system, json!({ "type": "account" })),
-        account.public_key(),
-        jwt(&operator, &account, json!({ "type": "account", "limits": limits })),
-    );
-    let credentials = |account: &KeyPair| {
-        let user = KeyPair::new_user();
-        format!(
-            "-----BEGIN NATS USER JWT-----\n{}\n------END NATS USER JWT------\n\n\
-             -----BEGIN USER NKEY SEED-----\n{}\n------END USER NKEY SEED------\n",
-            jwt(account, &user, with(unlimited.clone(), json!({ "type": "user" }))),
-            user.seed().unwrap()
-        )
-    };
-    let nats = start(&settings, ConnectOptions::with_credentials(&credentials(&account)).unwrap());
+    let operator = NatsOperator::generate();
+    let nats = start(&operator.settings, ConnectOptions::with_credentials(&operator.credentials()).unwrap());
     // As it is saved on Windows, and read into a secret.
-    let saved = credentials(&account).replace('\n', "\r\n").trim_end().to_owned();
-    let wrong = json!({ "credentials": credentials(&KeyPair::new_account()) });
+    let saved = operator.credentials().replace('\n', "\r\n").trim_end().to_owned();
+    let wrong = json!({ "credentials": NatsOperator::generate().credentials() });
     check(&nats, &json!({ "credentials": saved }), &wrong, "`credentials`");
 }
 

@@ -3,5 +3,6 @@
 mod catalog;
 mod faults;
 mod gateway;
+mod logins;
 mod placement;
 mod spreading;
