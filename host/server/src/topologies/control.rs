@@ -104,7 +104,9 @@ impl Topology {
     }
 
     pub(super) async fn retire(&self, held: &mut Held, status: Standing, grace: Duration) -> Result<(), ApiError> {
-        let record = Record { status, ..self.record() };
+        let mut record = Record { status, ..self.record() };
+        // A switch that has yet to be recovered must not bring it back.
+        record.next.iter_mut().for_each(|next| next.status = record.status.clone());
         self.keeper.write_record(&record).await?;
         self.stop(held, grace).await;
         if !record.is_alive() {

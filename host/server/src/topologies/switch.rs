@@ -27,6 +27,7 @@ use crate::{
 
 impl Topology {
     pub(super) async fn switch(self: &Arc<Self>, held: &mut Held, proposal: Proposal) -> Result<Deployed, ApiError> {
+        self.expect_recovered()?;
         let before = self.record();
         if let Some(base) = proposal.base {
             self.expect_revision(base)?;

@@ -130,8 +130,10 @@ impl Topology {
         let (view, tenant) = (self.view.borrow(), &self.home.tenant);
         let mut summary = view.record.summary(&self.name);
         match (summary.status, view.failure.clone()) {
-            (Phase::Active, Some(failure)) => (summary.status, summary.reason) = (Phase::Halted, Some(failure)),
-            (Phase::Inactive | Phase::Finished, failure) => summary.reason = failure,
+            (Phase::Active | Phase::Finished, Some(failure)) => {
+                (summary.status, summary.reason) = (Phase::Halted, Some(failure))
+            }
+            (Phase::Inactive, failure) => summary.reason = failure,
             _ => {}
         }
         if summary.status == Phase::Active && tenant.cpu.is_throttled() {
@@ -245,12 +247,20 @@ impl Topology {
         if let Some(store) = &held.store {
             return Ok(store.clone());
         }
-        if self.view.borrow().record.next.is_some() {
-            return Err(ApiError::unavailable(format!("the state of `{}` is being recovered; try again", self.name)));
-        }
+        self.expect_recovered()?;
         let store = self.keeper.open_store().await?;
         self.view.send_modify(|view| view.store = Arc::downgrade(&store));
         Ok(held.store.insert(store).clone())
+    }
+
+    /// Until its store has been read, nobody knows whether a former owner's last switch happened.
+    pub(super) fn expect_recovered(&self) -> Result<(), ApiError> {
+        match self.view.borrow().record.next {
+            Some(_) => {
+                Err(ApiError::unavailable(format!("the state of `{}` is being recovered; try again", self.name)))
+            }
+            None => Ok(()),
+        }
     }
 
     pub(super) fn environment(&self, store: Arc<dyn Store>) -> Environment {

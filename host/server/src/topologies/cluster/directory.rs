@@ -82,7 +82,10 @@ impl Listing {
     }
 
     fn claim(&self) -> Option<Claim> {
-        Claim::of(&self.record).into_iter().chain(self.reserved.clone()).reduce(|one, other| one.or(&other))
+        // A takeover clears what was reserved, and the switch may turn out to have happened.
+        let next = self.record.next.as_ref().and_then(|next| self.record.revisions.get(&next.revision));
+        let claims = [Claim::of(&self.record), self.reserved.clone(), next.map(Claim::alive)];
+        claims.into_iter().flatten().reduce(|one, other| one.or(&other))
     }
 }
 
