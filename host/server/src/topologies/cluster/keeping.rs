@@ -154,7 +154,8 @@ impl Keeper for Seat {
         // This proves that no other node has taken it over, and binds any that does to go on with the removal.
         self.write(|listing| (listing.record, listing.is_restoring) = (Record::default(), false)).await?;
         self.site.destroy(&self.listing()).await?;
-        self.site.replicas.remove(&self.home.tenant, &self.name).await?;
+        // A failed disk must not keep it listed. The sweep of idle copies tries again, and warns.
+        self.site.replicas.remove(&self.home.tenant, &self.name).await.ok();
         self.delist().await
     }
 }
