@@ -16,7 +16,7 @@ mod vault;
 pub use arashi_outbound::TlsOptions;
 
 pub use self::{
-    log::ReplicatedStore,
+    log::{ReplicatedStore, tells_of_damaged_log},
     members::{Applicant, Member, NodeId, Presence},
     nats::{Login, Nats, Options},
     node::Node,

@@ -68,9 +68,15 @@ impl Head {
     }
 }
 
+const DAMAGED: &str = "the topology's state in NATS is damaged";
+
+/// Unlike damage to a node's copy, this is not mended by fetching it again.
+pub fn tells_of_damaged_log(reason: &str) -> bool {
+    reason.contains(DAMAGED)
+}
+
 pub fn damaged(cause: &str) -> Fault {
     Fault::fatal(format!(
-        "the topology's state in NATS is damaged: {cause}; \
-         restore NATS's data, or delete the topology with its state and restore it from a backup"
+        "{DAMAGED}: {cause}; restore NATS's data, or delete the topology with its state and restore it from a backup"
     ))
 }

@@ -24,12 +24,12 @@ use tokio::{
     sync::{Mutex, OwnedMutexGuard, watch},
 };
 
-pub use self::store::ReplicatedStore;
 use self::{
     commit::Lead,
     entry::{Head, Position},
     fence::{Claims, Fence},
 };
+pub use self::{entry::tells_of_damaged_log, store::ReplicatedStore};
 use crate::Vault;
 
 /// Where one log is in the vault.

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use arashi_cluster::tells_of_damaged_log;
 use arashi_engine::Outcome;
 use arashi_model::{Fault, FaultKind, Level, Store, shorten};
 use tokio::time::{Instant, sleep, timeout};
@@ -102,7 +103,8 @@ impl Topology {
 
     /// In a cluster, what may pass is a part of running, and no halt. Says whether to try again.
     pub(super) fn fail_for_now(&self, reason: String, is_unavailable: bool) -> bool {
-        let may_pass = is_unavailable || self.seat.as_ref().is_some_and(|seat| seat.is_damaged());
+        let is_mendable = self.seat.as_ref().is_some_and(|seat| seat.is_damaged()) && !tells_of_damaged_log(&reason);
+        let may_pass = is_unavailable || is_mendable;
         match may_pass && self.seat.is_some() {
             true => self.hinder(reason),
             false => self.fail(reason),

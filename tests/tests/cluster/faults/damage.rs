@@ -100,3 +100,37 @@ fn a_missing_or_damaged_blob_halts_its_topology_and_no_other() {
     damaged.deploy(&yaml).set("cycles", 2).output().succeeds();
     damaged.wait_for_answer("words", "7", r#"[["7",2]]"#);
 }
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_finished_topologys_damaged_copy_is_fetched_again_or_halts_it() {
+    let cluster = Cluster::start(1);
+    let (node, nats) = (&cluster[0], &cluster.nats);
+    let log = Log::begun_by(nats, || drop(node.deploy_file(topology("bulky")).set("cycles", 1).output().succeeds()));
+    node.wait_until_it_is("bulky", "finished");
+    let restart_damaged = || {
+        node.stop(Signal::TERM).succeeds();
+        let tables = fs::read_dir(cluster.dir().path("a/tenants/default/state/bulky/keyspaces/1/tables")).unwrap();
+        let largest = tables.map(|entry| entry.unwrap().path()).max_by_key(|it| it.metadata().unwrap().len()).unwrap();
+        let mut bytes = fs::read(&largest).unwrap();
+        let within_the_data = bytes.len() / 3;
+        bytes[within_the_data] ^= 1;
+        fs::write(largest, bytes).unwrap();
+        node.start_again();
+    };
+    // It reads every block.
+    let back_up = || node.arashi(["backup", "backup.tar"]).output();
+
+    restart_damaged();
+    back_up().exits(1);
+    node.wait_until("a whole backup", || back_up().exit.success());
+    node.wait_for_answer("words", "7", r#"[["7",1]]"#);
+    fs::remove_file(cluster.dir().path("backup.tar")).unwrap();
+
+    restart_damaged();
+    node.wait_for_answer("words", "7", r#"[["7",1]]"#);
+    pages(nats, &log, "commits.>").for_each(|it| flip_a_bit(nats, BLOBS, &it));
+    back_up().exits(1);
+    let halted = node.wait_until_it_is("bulky", "halted");
+    assert!(halted["reason"].as_str().unwrap().contains("state in NATS is damaged"), "{}", halted["reason"]);
+}

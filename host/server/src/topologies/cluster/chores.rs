@@ -1,8 +1,8 @@
 //! What the steward does for a topology that this node owns, one thing at a time.
 
-use std::{sync::Arc, time::Duration};
+use std::{future::ready, sync::Arc, time::Duration};
 
-use arashi_cluster::NodeId;
+use arashi_cluster::{NodeId, tells_of_damaged_log};
 use arashi_model::Level;
 use tokio::time::Instant;
 
@@ -23,6 +23,8 @@ pub(super) enum Chore {
     HandOver(NodeId),
     /// Its run was cut short, or could not start.
     Restart,
+    /// A read has met damage in this node's copy of its store.
+    Mend,
     /// Runs it with these followers in place of those that it has.
     Regroup(Vec<NodeId>),
     Replace {
@@ -128,6 +130,9 @@ impl Site {
         if is_cut_short(topology, held) {
             return seat.schedule.lock().restarts.allows(RESTART_PAUSES).then_some(Chore::Restart);
         }
+        if seat.is_damaged() && topology.view.borrow().failure.is_none() {
+            return seat.schedule.lock().restarts.allows(RESTART_PAUSES).then_some(Chore::Mend);
+        }
         let is_settled = topology.view.borrow().passing.is_none();
         if let (Some(runnable), Some(_)) = (&held.loaded, &held.running) {
             let (wanted, current) = (seat.wanted(runnable, survey, &seat.nodes()), seat.followers.lock().clone());
@@ -150,6 +155,7 @@ impl Site {
         match chore {
             Chore::HandOver(heir) => self.hand_over(topology, &mut *topology.hold().await?, &heir).await,
             Chore::Restart => self.restart(topology, seat).await,
+            Chore::Mend => mend(topology).await,
             Chore::Regroup(wanted) => self.regroup(topology, seat, wanted).await,
             Chore::Replace { from, to } => {
                 let (survey, followers) = (self.survey(), seat.followers.lock().clone());
@@ -214,6 +220,15 @@ impl Site {
         }
         Ok(())
     }
+}
+
+/// The store is settled before any edit, which fetches it again.
+async fn mend(topology: &Arc<Topology>) -> Result<(), ApiError> {
+    topology.while_stopped(|_| ready(Ok(()))).await.inspect_err(|error| {
+        if tells_of_damaged_log(&error.to_string()) {
+            topology.fail(error.to_string());
+        }
+    })
 }
 
 fn is_cut_short(topology: &Topology, held: &Held) -> bool {
