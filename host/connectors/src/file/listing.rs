@@ -21,6 +21,8 @@ const MAX_STEP_BYTES: usize = 255;
 pub struct Listed {
     pub stamp: Stamp,
     pub naming: Naming,
+    /// Whether the path names a link to it.
+    pub is_linked: bool,
 }
 
 /// How its name stands to the path.
@@ -132,7 +134,8 @@ impl Pattern {
                     folders.extend(found.real_path().ok().filter(|path| path.is_dir()).map(|path| (path, steps)));
                 } else if let Some((path, stamp)) = rest.is_empty().then(|| look_at(&found)).transpose()?.flatten() {
                     let naming = if is_named { Naming::Named } else { Naming::Rotated };
-                    let listed = files.entry(path).or_insert(Listed { stamp, naming });
+                    let listed = files.entry(path).or_insert(Listed { stamp, naming, is_linked: false });
+                    listed.is_linked |= is_named && found.path.is_symlink();
                     listed.naming = listed.naming.max(naming);
                 }
                 if files.len() > MAX_FILES {

@@ -86,6 +86,12 @@ impl OutputFile {
     fn bytes_to_keep(&self, stored: &Position, file_bytes: u64) -> Result<u64, Fault> {
         let committed = stored.mark.bytes;
         let same_start = Trail::find(&self.file, stored.mark).map_err(|error| self.failed(&error))?.is_some();
+        if same_start && committed > 0 && !self.has_at(&self.envelope.opening, 0) {
+            return Err(Fault::fatal(format!(
+                "{} has another header or format than this sink now writes; move it away, or change `path`",
+                self.path.display()
+            )));
+        }
         if same_start && (committed..=committed + self.envelope.closing.len() as u64).contains(&file_bytes) {
             return Ok(committed);
         }
@@ -107,15 +113,16 @@ impl OutputFile {
         self.bytes_to_append_to(file_bytes)
     }
 
+    fn has_at(&self, wanted: &[u8], offset: u64) -> bool {
+        let mut found = vec![0; wanted.len()];
+        self.file.read_exact_at(&mut found, offset).is_ok() && found == wanted
+    }
+
     /// Rows must not go under another header, or after the end of an array.
     fn bytes_to_append_to(&self, file_bytes: u64) -> Result<u64, Fault> {
         let Envelope { opening, closing, .. } = &self.envelope;
-        let has = |wanted: &[u8], offset| {
-            let mut found = vec![0; wanted.len()];
-            self.file.read_exact_at(&mut found, offset).is_ok() && found == wanted
-        };
         let keep_bytes = file_bytes.saturating_sub(closing.len() as u64);
-        if file_bytes == 0 || (has(opening, 0) && has(closing, keep_bytes)) {
+        if file_bytes == 0 || (self.has_at(opening, 0) && self.has_at(closing, keep_bytes)) {
             return Ok(keep_bytes);
         }
         Err(Fault::fatal(format!(

@@ -8,6 +8,8 @@ use crate::config::{self, Config};
 
 const MAX_FIELDS: usize = 1024;
 const MAX_STEPS: usize = 32;
+/// Each field has its own copy, so this bounds how much a record can grow.
+const MAX_READERS: usize = 8;
 
 pub struct Declared {
     pub field: Field,
@@ -32,6 +34,9 @@ impl Declared {
             return None;
         };
         let fields: Vec<_> = declared.iter().filter_map(|(name, it)| Self::read(config, name, it, &time)).collect();
+        if let Some(source) = overread(&fields).map(Self::source) {
+            config.problem(&["fields"], format!("more than {MAX_READERS} fields read `{source}`; copy it in a bolt"));
+        }
         (fields.len() == declared.len()).then_some(fields)
     }
 
@@ -93,6 +98,20 @@ impl Declared {
             source => format!("field `{}` (from `{source}`)", self.field.name),
         }
     }
+}
+
+/// Makes `Order ID`, `order-id` and `order_id` the same.
+pub(super) fn fold(name: &str) -> String {
+    let is_spacing = |letter: &char| letter.is_whitespace() || matches!(letter, '_' | '-' | '\u{FEFF}' | '\u{200B}');
+    name.chars().filter(|letter| !is_spacing(letter)).flat_map(char::to_lowercase).collect()
+}
+
+/// A field whose value too many read, by itself or as a part of theirs.
+fn overread(fields: &[Declared]) -> Option<&Declared> {
+    let step = |step: &str| step.parse::<usize>().map_or_else(|_| fold(step), |index| index.to_string());
+    let paths: Vec<Vec<_>> = fields.iter().map(|field| field.source().split('.').map(step).collect()).collect();
+    let readers = |path: &[String]| paths.iter().filter(|outer| path.starts_with(outer)).count();
+    fields.iter().zip(&paths).find_map(|(field, path)| (readers(path) > MAX_READERS).then_some(field))
 }
 
 fn from(config: &mut Config<'_>) -> Option<From> {

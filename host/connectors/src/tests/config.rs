@@ -13,6 +13,7 @@ fn problems(kind: Kind, name: &str, config: Value) -> Vec<String> {
 fn a_mistake_is_one_problem_with_its_place_and_fix() {
     let jsonl = |fields| json!({"path": "a", "format": "jsonl", "fields": fields});
     let time = |key: &str, value: &str| jsonl(json!({"at": {"type": "timestamp", key: value}}));
+    let copies = (0..9).map(|copy| (copy.to_string(), json!({"type": "json", "from": (["a", "A.b"][copy % 2])})));
     let rows = |rows| json!({"fields": {"n": "int"}, "rows": rows});
     for (name, config, expected) in [
         ("file", Value::Null, ": `file` needs `path`"),
@@ -24,6 +25,7 @@ fn a_mistake_is_one_problem_with_its_place_and_fix() {
         ("file", json!({"path": "a", "fields": {"n": "int"}}), "fields: `fields` does not apply to `lines`"),
         ("file", jsonl(Value::Null), "needs `fields`"),
         ("file", jsonl(json!({"name": "string"})), "fields.name: `string` is not a type"),
+        ("file", jsonl(Value::Object(copies.collect())), "fields: more than 8 fields read `A.b`"),
         ("file", jsonl(json!(["name"])), "fields: `fields` must map"),
         ("stdin", json!({"max-record-size": "1TiB"}), "max-record-size: `max-record-size` must be a size"),
         ("file", jsonl(json!({"a": {"type": "int", "form": "b"}})), "fields.a.form: `fields.a` has no config key"),

@@ -20,6 +20,8 @@ async fn every_way_of_saving_gives_the_clean_files_rows() {
         (CLEAN.to_owned(), json!({})),
         (CLEAN.trim_end().to_owned(), json!({})),
         (format!("\u{FEFF}{}", CLEAN.replace('\n', "\r\n")), json!({})),
+        (CLEAN.replace('\n', "\r\r\n"), json!({})),
+        (format!("a;\"x,\"\"\nfoo\"\n{CLEAN}"), json!({})),
         (with(";"), json!({})),
         (with("\t"), json!({})),
         (with(", "), json!({})),
@@ -43,6 +45,13 @@ async fn every_way_of_saving_gives_the_clean_files_rows() {
 }
 
 #[tokio::test]
+async fn a_doubled_carriage_return_is_not_part_of_the_last_text() {
+    let config = csv(json!({"fields": {"id": "int", "name": "text?"}}));
+    let read = read("id,name\r\r\n1,Ada\r\r\n2,\r\r\n", config).await.unwrap();
+    assert_eq!(read.rows, [json!({"id": 1, "name": "Ada"}), json!({"id": 2, "name": null})]);
+}
+
+#[tokio::test]
 async fn a_header_that_does_not_fit_halts_with_its_cure() {
     for (text, says) in [
         ("id,name\n1,Ada\n", "on line 1, which has no column `amount`; name the field's column with `from`"),
@@ -51,6 +60,7 @@ async fn a_header_that_does_not_fit_halts_with_its_cure() {
         ("id:name:amount\n1:Ada:2\n", "set `delimiter`"),
         ("1,Ada,1.5\nid,name,amount\n", "set `skip-lines: 1`"),
         ("id,name,amount\r1,Ada,1.5\r", "end in CR alone"),
+        ("id,name,amount,note\r1,Ada,1.5,x\r2,Bo,2,y\n", "end in CR alone"),
     ] {
         assert_halts(read(text, csv(json!({}))).await, says);
     }

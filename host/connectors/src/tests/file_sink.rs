@@ -114,6 +114,19 @@ async fn another_file_at_its_path_is_never_cut() {
 }
 
 #[tokio::test]
+async fn a_stored_position_lets_no_rows_under_another_header() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut sink = Writing::lines(file.path(), None).await.unwrap();
+    sink.write("one").await;
+    let position = sink.flush().await;
+    drop(sink);
+    for format in ["csv", "json"] {
+        assert_halts(Writing::open(file.path(), json!({"format": format}), Some(&position)).await, "another header");
+    }
+    assert_eq!(contents(file.path()), "one\n");
+}
+
+#[tokio::test]
 async fn a_file_that_cannot_be_written_is_named() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out.txt");

@@ -145,6 +145,43 @@ async fn logs_that_were_rotated_before_the_first_run_are_not_input() {
 }
 
 #[tokio::test]
+async fn a_log_that_was_made_and_rotated_between_runs_is_input() {
+    let mut logs = Logs::new("*.log");
+    logs.assert_has_all("at first").await;
+    logs.reading = None;
+    fs::write(logs.path("other.log.1"), "made meanwhile\n").unwrap();
+    logs.read_to("made meanwhile").await;
+}
+
+#[tokio::test]
+async fn a_link_is_followed_through_the_rotations_of_what_it_leads_to() {
+    let mut logs = Logs::new("links/current");
+    fs::create_dir(logs.path("links")).unwrap();
+    std::os::unix::fs::symlink("../app.log", logs.path("links/current")).unwrap();
+    logs.assert_has_all("at first").await;
+    logs.reading = None;
+    for _ in 0..2 {
+        logs.write(3);
+        logs.rotate(false, false, false).await;
+    }
+    logs.assert_has_all("after two rotations").await;
+}
+
+#[tokio::test]
+async fn only_the_latest_of_some_dated_logs_waits_for_its_last_newline() {
+    let mut logs = Logs::new("daily.log.*");
+    for (name, text) in [("daily.log.2024-02-29", "old"), ("daily.log.2024-03-01", "new\nhal")] {
+        fs::write(logs.path(name), text).unwrap();
+        fs::File::open(logs.path(name)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    }
+    logs.read_to("new").await;
+    logs.glance(true).await;
+    append(&logs.path("daily.log.2024-03-01"), "f a line\n");
+    logs.read_to("half a line").await;
+    assert_eq!(logs.lines, ["old", "new", "half a line"]);
+}
+
+#[tokio::test]
 async fn a_file_is_read_to_its_end_under_any_name_or_none() {
     for new_name in [Some("saved"), None] {
         let mut logs = Logs::new("app.log");

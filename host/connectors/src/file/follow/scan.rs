@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashSet},
+    ops::Bound,
     path::Path,
     thread,
     time::Duration,
@@ -71,6 +72,9 @@ impl Scanner {
     fn list(&self) -> Result<Files, Fault> {
         let mut listed = Files::new();
         self.patterns.iter().try_for_each(|pattern| pattern.list(true, &mut listed))?;
+        // What a link leads to is rotated beside itself, and under its own name.
+        let targets = Vec::from_iter(listed.iter().filter(|(_, it)| it.is_linked).map(|(name, _)| self.location(name)));
+        targets.iter().try_for_each(|target| Pattern::new(target)?.list(true, &mut listed))?;
         Ok(listed)
     }
 
@@ -85,7 +89,7 @@ impl Scanner {
         if is_first && search.listed.is_empty() {
             self.warn(&format!("{} has no file yet; waiting for one", self.paths[0].path.display()));
         }
-        let known: HashSet<_> = files.iter().map(|file| family(&file.name).to_owned()).collect();
+        let is_first_run = is_first && files.is_empty();
         let (mut names, mut news) =
             (files.iter().map(|file| file.name.clone()).collect::<BTreeSet<_>>(), News::default());
         for (mut file, found) in std::mem::take(files).into_iter().zip(found) {
@@ -100,12 +104,14 @@ impl Scanner {
         let mut identities: HashSet<_> = files.iter().map(|file| file.bookmark.identity).collect();
         for (name, listed) in search.listed.iter().filter(|(name, _)| !search.is_claimed(name)) {
             let mut bookmark = Bookmark::at_start(listed.stamp);
-            let is_history = is_first && listed.naming == Naming::Rotated && !known.contains(family(name));
+            let is_history = is_first_run && listed.naming == Naming::Rotated;
             let is_input = is_history || (listed.naming != Naming::Stray && !self.is_copy(name, files, &search)?);
             if !is_input || !identities.insert(bookmark.identity) {
                 continue;
             }
             if is_history {
+                let note = format!("{name} is left out, as it was rotated before this spout had read anything");
+                self.task.log.write(Level::Info, self.task.index, &note);
                 let start = Mark::of(&search.first_bytes(name)?.unwrap_or_default());
                 bookmark = Bookmark { start, unread_bytes: 0, rest: Rest::PassedOver, ..bookmark };
             }
@@ -207,13 +213,22 @@ fn family(name: &str) -> &str {
     unrotated(name).unwrap_or(name)
 }
 
+/// Some programs write straight to a name such as `app.log.2024-03-01`, and have no `app.log`.
+fn is_latest_day(name: &str, family: &str, listed: &Files) -> bool {
+    let is_dated = name[family.len()..].bytes().filter(u8::is_ascii_digit).count() >= "20240301".len();
+    let next = listed.range::<str, _>((Bound::Excluded(name), Bound::Unbounded)).next();
+    let is_last = next.is_none_or(|(next, _)| unrotated(next) != Some(family));
+    is_dated && is_last && !name.ends_with(".gz") && !listed.contains_key(family)
+}
+
 fn place(file: &mut Followed, listed: &Files) {
     let entry = listed[&file.name];
     let is_named = entry.naming == Naming::Named;
     // A name such as `part-1` is a rotated one only beside a `part`, but `app.log.1` is one by itself.
     let is_log = |family: &str| listed.contains_key(family) || Path::new(family).extension().is_some();
     let family = unrotated(&file.name).filter(|&family| !is_named || is_log(family));
-    (file.stamp, file.is_live) = (Some(entry.stamp), is_named && family.is_none());
+    (file.stamp, file.is_live) =
+        (Some(entry.stamp), is_named && family.is_none_or(|it| is_latest_day(&file.name, it, listed)));
     if is_named || family.is_some() {
         family.unwrap_or(&file.name).clone_into(&mut file.family);
     }

@@ -64,7 +64,7 @@ impl<'a> Search<'a> {
                 let Some((name, stamp)) = self.neighbour(&file.name, identity)? else {
                     return Ok(Whereabouts::Unknown);
                 };
-                self.listed.entry(name.clone()).or_insert(Listed { stamp, naming: Naming::Stray });
+                self.listed.entry(name.clone()).or_insert(Listed { stamp, naming: Naming::Stray, is_linked: false });
                 name
             }
         };

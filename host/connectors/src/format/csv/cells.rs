@@ -36,7 +36,7 @@ impl Cells {
             let (result, read, mut length) = reader.read_field(rest, &mut self.text[written..]);
             let is_last = !matches!(result, ReadFieldResult::Field { record_end: false });
             if is_quoted {
-                let raw = &rest[..read - usize::from(!is_last)];
+                let raw = &rest[..read - usize::from(matches!(result, ReadFieldResult::Field { .. }))];
                 if !is_well_quoted(raw.trim_ascii_end()) {
                     return Err(format!(
                         "cell {} has a quote that is not closed, or text after its closing quote; \
@@ -75,6 +75,11 @@ impl<'a> Row<'a> {
 
     pub fn is_blank(&self) -> bool {
         self.text.trim_start().is_empty()
+    }
+
+    pub fn has_bare_carriage_return(&self) -> bool {
+        let mut cells = (0..self.len()).map(|index| self.cell(index));
+        cells.any(|(text, is_quoted)| !is_quoted && text.trim_end().contains('\r'))
     }
 
     /// Its text, and whether it was quoted.

@@ -4,6 +4,7 @@ use arashi_model::shorten;
 use foldhash::HashMap;
 
 use super::{Cells, DELIMITERS, Table, can_delimit};
+use crate::format::fields::fold;
 
 const MAX_TITLE_LINES: usize = 20;
 const MAX_COLUMNS: usize = 16_384;
@@ -97,8 +98,11 @@ impl Heading {
                         line - 1
                     ));
                 }
+                Ok((Ok(_), row)) if row.has_bare_carriage_return() => {
+                    return Err(r"has lines that end in CR alone; convert it with `tr '\r' '\n'`".into());
+                }
                 Ok((Ok(header), _)) => {
-                    self.header = Some(Header { line, text: record.to_owned(), ..header });
+                    self.header = Some(Header { line, text: record.trim_end_matches('\r').to_owned(), ..header });
                     return Ok(true);
                 }
                 Ok((Err(misfit), row)) => {
@@ -164,10 +168,4 @@ impl Header {
         let is_padded = named_width > 1 && names[1..named_width].iter().all(|name| name.starts_with(' '));
         Ok(Self { delimiter, columns, width: names.len(), named_width, is_padded, text: String::new(), line: 0 })
     }
-}
-
-/// Makes `Order ID`, `order-id` and `order_id` the same.
-fn fold(name: &str) -> String {
-    let is_spacing = |letter: &char| letter.is_whitespace() || matches!(letter, '_' | '-' | '\u{FEFF}' | '\u{200B}');
-    name.chars().filter(|letter| !is_spacing(letter)).flat_map(char::to_lowercase).collect()
 }

@@ -76,6 +76,8 @@ impl Table {
         let Some(header) = heading.header().or(self.header.as_ref()) else { return Ok(false) };
         // Files that were joined with `cat` keep their byte order marks, and their headers.
         let record = record.strip_prefix('\u{FEFF}').unwrap_or(record);
+        // A program that writes CRLF to a text file on Windows gets CR CR LF.
+        let record = record.trim_end_matches('\r');
         let row = cells.split(record, header.delimiter, header.width + 1)?;
         if row.is_blank() && (header.width > 1 || !record.contains('"')) {
             return Ok(false);
