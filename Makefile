@@ -1,6 +1,8 @@
 # Everything is built in one profile and for the whole workspace. Cargo then picks the same
 # features every time, and compiles wasmtime once for the demo, the tests and the benchmarks.
 WHOLE := --release --workspace
+# CARGO_FLAGS, from the environment, is for the host alone.
+HOST := $(WHOLE) $(CARGO_FLAGS)
 ARASHI := $(CURDIR)/target/release/arashi
 PLUGIN_WORKSPACES := plugins tests/plugins
 
@@ -10,12 +12,12 @@ TEXT := LICENSE
 export CARGO_TARGET_DIR := $(CURDIR)/target
 SHELL := bash -o pipefail
 
-.PHONY: build dist plugins demo cluster-demo test test-all test-install bench bench-peers bench-quick lint format
+.PHONY: build dist plugins demo cluster-demo test test-all test-install bench bench-peers bench-quick lint lint-rest format
 
 # Leaves target/release/arashi. With --examples, cargo picks features as it does for tests.
 build:
 	@command -v cargo >/dev/null || { echo 'Arashi needs Rust 1.95 or later: see https://rustup.rs' >&2; exit 1; }
-	cargo build $(WHOLE) --bins --examples
+	cargo build $(HOST) --bins --examples
 
 # Leaves target/dist/arashi-VERSION-TARGET.tar.gz and its checksum. The README's links lead into docs.
 dist: build
@@ -46,14 +48,14 @@ cluster-demo: build
 
 # Needs nothing but Rust.
 test: plugins
-	cargo test $(WHOLE) --no-fail-fast
+	cargo test $(HOST) --no-fail-fast
 
 # Adds the tests that take long, or need other programs. docs/architecture.md lists those.
 test-all: test
 	tests/services/fetch
 	guest-sdk/python/tests/check test
 	tests/lint-js/check test
-	cargo test $(WHOLE) --no-fail-fast --tests -- --ignored $(ARGS)
+	cargo test $(HOST) --no-fail-fast --tests -- --ignored $(ARGS)
 
 # Takes an installed arashi from `new` to `deploy`. It rebuilds target/release/arashi from the last commit.
 test-install: build
@@ -71,10 +73,12 @@ bench-peers: build
 bench-quick: build
 	target/release/arashi-bench --peers --rounds 1 --scale 25 $(ARGS)
 
-# Plugins are checked for WebAssembly, by the cargo that `arashi build` uses.
-lint: build
-	for folder in . $(PLUGIN_WORKSPACES); do (cd $$folder && cargo fmt --all --check) || exit; done
+lint: lint-rest
 	cargo clippy $(WHOLE) --all-targets -- -D warnings
+
+# All but clippy on the host. Plugins are checked for WebAssembly, by the cargo that `arashi build` uses.
+lint-rest: build
+	for folder in . $(PLUGIN_WORKSPACES); do (cd $$folder && cargo fmt --all --check) || exit; done
 	for folder in $(PLUGIN_WORKSPACES); do \
 		(cd $$folder && "$(ARASHI)" cargo clippy $(WHOLE) -- -D warnings) || exit; \
 	done
