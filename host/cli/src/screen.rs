@@ -6,7 +6,7 @@ use std::{
 };
 
 use rustix::termios::tcgetwinsize;
-use unicode_width::UnicodeWidthChar;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::terminal::{self, printable};
 
@@ -34,12 +34,15 @@ fn fit(lines: &[String], columns: usize, rows: usize) -> Vec<String> {
     let shown = if lines.len() > rows { rows - 1 } else { lines.len() };
     let rest = (shown < lines.len()).then(|| format!("and {} more lines; --once prints them all", lines.len() - shown));
     let cut = |line: &String| {
-        let mut used = 0;
+        let (line, mut used) = (printable(line), 0);
+        if line.width() <= columns {
+            return line;
+        }
         let fits = |c: &char| {
             used += c.width().unwrap_or(0);
-            used <= columns
+            used < columns
         };
-        printable(line).chars().take_while(fits).collect()
+        line.chars().take_while(fits).chain(['…']).collect()
     };
     lines[..shown].iter().chain(&rest).map(cut).collect()
 }
@@ -51,7 +54,7 @@ mod tests {
     #[test]
     fn lines_are_text_and_stay_within_the_screen() {
         let lines = ["嵐嵐嵐嵐嵐嵐", "a\nb", "c", "d"].map(String::from);
-        assert_eq!(fit(&lines, 11, 3), ["嵐嵐嵐嵐嵐", r"a\nb", "and 2 more "]);
+        assert_eq!(fit(&lines, 11, 3), ["嵐嵐嵐嵐嵐…", r"a\nb", "and 2 more…"]);
         assert_eq!(fit(&lines, 80, 4).len(), 4);
     }
 }

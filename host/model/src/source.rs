@@ -49,6 +49,9 @@ pub trait Source: Send {
         Vec::new()
     }
 
+    /// Called in place of polls while the task is held up, for a source that learns its lag by polling.
+    async fn refresh_lag(&mut self) {}
+
     /// How much this task has yet to read, if it knows without asking anyone.
     fn lag(&self) -> Option<Lag> {
         None

@@ -157,9 +157,16 @@ bolts: { call: { use: probes/stumble, config: { aliases: { "\e[2J": unavailable 
     let (server, terminal) = (Server::start(), Terminal::new(60));
     server.deploy(yaml).output().succeeds();
     server.wait_for_status("stuck", "its wait", |status| status.waiting().contains("stumbled"));
-    let _top = terminal.spawn(server.arashi(["top", "stuck"]), "xterm");
+    let top = terminal.spawn(server.arashi(["top", "stuck"]), "xterm");
     server.wait_until("a second frame", || terminal.text().matches("\x1b[J").count() >= 2);
     let text = ["\x1b[H", "\x1b[K", "\x1b[J", "\r"].iter().fold(terminal.text(), |text, own| text.replace(own, ""));
     assert!(text.contains("waiting: call: stumbled on ") && !text.contains('\x1b'), "{text:?}");
     assert!(text.lines().all(|line| line.chars().count() < 60), "{text}");
+
+    server.kill();
+    top.wait_until("a notice", || terminal.text().contains("out of date: "));
+    server.start_again();
+    top.wait_until("a fresh frame", || {
+        terminal.text().rsplit("\x1b[H").next().is_some_and(|it| it.starts_with("stuck"))
+    });
 }

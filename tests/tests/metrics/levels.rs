@@ -100,6 +100,35 @@ fn the_queue_and_the_lag_in_front_of_a_stuck_bolt_are_true() {
 }
 
 #[test]
+fn the_lag_of_a_followed_file_grows_while_its_spout_is_held_back() {
+    let server = Server::start();
+    let (client, line) = (server.tenant("a", &[]), "x".repeat(999));
+    let thousands = |count: usize| lines(std::iter::repeat_n(&line, count * 1000));
+    client.write("lines.txt", thousands(6));
+    client.deploy(&STUCK.replace("lines.txt", "lines.txt, follow: true")).set("first", &line).output().succeeds();
+    let blocked = || Exposition::of(&client).sum("task_blocked_seconds_total", &[("component", "lines")]);
+    client.wait_until("a full queue", || blocked() > 0.5);
+    client.append("lines.txt", thousands(3));
+    client.wait_until("the new lag", || {
+        let text = Exposition::of(&client);
+        text.sum("source_lag_bytes", &[]) == (9000.0 - text.sum("tuples_emitted_total", &[])) * 1000.0
+    });
+}
+
+#[test]
+fn a_spout_that_awaits_a_replay_is_idle() {
+    let yaml = STUCK.replace("action: spin", "action: fail") + "guarantee: at-least-once";
+    let server = Server::start();
+    let client = server.tenant("a", &[]);
+    client.write("lines.txt", "boom\n");
+    client.deploy(&yaml).set("first", "boom").output().succeeds();
+    server.wait_until("the dead letter", || Exposition::of(&client).sum("dead_letters_total", &[]) == 1.0);
+    let text = Exposition::of(&client);
+    assert!(text.sum("tuples_replayed_total", &[]) > 0.0);
+    assert_eq!(text.sum("task_waiting_seconds_total", &[("component", "lines")]), 0.0);
+}
+
+#[test]
 fn a_spout_at_max_pending_is_blocked_and_the_slow_sink_is_the_bottleneck() {
     let server = Server::start();
     let client = server.tenant("a", &[]);

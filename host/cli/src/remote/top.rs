@@ -38,18 +38,27 @@ pub struct Top {
 }
 
 pub fn top(session: &Session, top: Top) -> Done {
-    let screen = Screen::of_stdout().filter(|_| !top.once && !session.json);
+    let look = || match &top.topology {
+        None => overview(session),
+        Some(name) => topology(session, name, top.component.as_deref()),
+    };
+    let (json, mut lines) = look()?;
+    let Some(screen) = Screen::of_stdout().filter(|_| !top.once && !session.json) else {
+        if session.json { terminal::print_json(&json) } else { terminal::print(&lines) }?;
+        return Ok(Exit::Done);
+    };
+    let mut trouble = None;
     loop {
-        let (json, lines) = match &top.topology {
-            None => overview(session)?,
-            Some(name) => topology(session, name, top.component.as_deref())?,
-        };
-        let Some(screen) = &screen else {
-            if session.json { terminal::print_json(&json) } else { terminal::print(&lines) }?;
-            return Ok(Exit::Done);
-        };
-        screen.draw(&lines)?;
+        let notice = trouble.take().map(|cause| format!("out of date: {cause}"));
+        screen.draw(&Vec::from_iter(notice.into_iter().chain(lines.iter().cloned())))?;
         thread::sleep(INTERVAL);
+        // A restart or a failover is just when somebody is watching.
+        match look() {
+            Ok((_, newer)) => lines = newer,
+            Err(Failure::Refused(message)) => trouble = Some(message),
+            Err(Failure::Other(error)) => trouble = Some(error.to_string()),
+            Err(failure) => return Err(failure),
+        }
     }
 }
 
@@ -58,17 +67,15 @@ fn overview(session: &Session) -> Result<(String, Vec<String>), Failure> {
     let topologies = &mut reply.value.topologies;
     // If they do not all fit, those that need a look should.
     topologies.sort_by(|a, b| {
-        let is_troubled = |summary| trouble(summary).is_some();
-        is_troubled(&b.summary)
-            .cmp(&is_troubled(&a.summary))
-            .then(b.activity.cpu_cores.total_cmp(&a.activity.cpu_cores))
+        let [a_rank, b_rank] = [a, b].map(|it| (trouble(&it.summary).is_some(), failures(&it.activity) > 0.0));
+        b_rank.cmp(&a_rank).then(b.activity.cpu_cores.total_cmp(&a.activity.cpu_cores))
     });
     let table = Table::new(topologies)
         .left("topology", |it| &it.summary.name)
         .left("status", |it| it.summary.status)
         .right("in/s", |it| rate(it.activity.emitted))
         .right("out/s", |it| rate(it.activity.executed))
-        .right("failed/s", |it| rate(it.activity.failed))
+        .right("failed/s", |it| rate(failures(&it.activity)))
         .right("latency", |it| time(it.activity.complete_seconds))
         .right("cpu", |it| percent(it.activity.cpu_cores))
         .left("bottleneck", |it| it.bottleneck.as_deref().unwrap_or("-"))
@@ -82,12 +89,19 @@ fn trouble(summary: &TopologySummary) -> Option<&str> {
     summary.reason.as_ref().or(summary.waiting.first())?.lines().next()
 }
 
+/// A record that a spout cannot read is given up on without ever having failed a call.
+fn failures(activity: &Activity) -> f32 {
+    activity.failed.max(activity.given_up)
+}
+
 fn topology(session: &Session, name: &str, component: Option<&str>) -> Result<(String, Vec<String>), Failure> {
     let summary = session.get::<TopologyStatus>(Route::topology(name, &[]))?.value.summary;
     let reply = session.get::<TopologyMetrics>(Route::topology(name, &["metrics"]).with("component", component))?;
     let metrics = &reply.value;
     let mut heading = vec![status::headline(&summary), commits(metrics)];
     heading.extend(status::waiting(&summary));
+    // Its row may not fit on the screen.
+    heading.extend(metrics.bottleneck.iter().map(|name| format!("bottleneck: {name}")));
     let queries = Table::new(&metrics.queries)
         .left("query", |it| &it.name)
         .right("requests/s", |it| rate(it.rate))
@@ -97,7 +111,7 @@ fn topology(session: &Session, name: &str, component: Option<&str>) -> Result<(S
     let mut sections = vec![heading, components(metrics), queries.lines()];
     if let Some(wanted) = component {
         let unknown = || Failure::usage(format!("{name} has no component `{wanted}`; `arashi top {name}` lists them"));
-        sections.push(tasks(metrics.components.iter().find(|it| it.name == wanted).ok_or_else(unknown)?));
+        sections.insert(1, tasks(metrics.components.iter().find(|it| it.name == wanted).ok_or_else(unknown)?));
     }
     sections.retain(|lines| !lines.is_empty());
     Ok((reply.json, sections.join(&String::new())))
@@ -116,6 +130,7 @@ fn components(metrics: &TopologyMetrics) -> Vec<String> {
     };
     let table = Table::new(&metrics.components).left("component", name).right("tasks", |it| it.tasks);
     with_activity(table, |it| &it.measures.activity)
+        .right("backlog", |it| backlog(it, &it.measures.activity))
         .right("execute", |it| time(it.measures.activity.execute_seconds))
         .right("dead", |it| grouped(it.measures.totals.dead_letters + it.measures.totals.dropped))
         .right("skew", |it| it.skew.map_or("-".to_owned(), |skew| format!("{skew:.1}")))
@@ -125,23 +140,28 @@ fn components(metrics: &TopologyMetrics) -> Vec<String> {
 fn tasks(component: &ComponentMetrics) -> Vec<String> {
     let tasks = Vec::from_iter(component.by_task.iter().enumerate());
     with_activity(Table::new(&tasks).right("task", |(index, _)| index), |(_, it)| &it.activity)
+        .right("backlog", |(_, it)| backlog(component, &it.activity))
         .right("memory", |(_, it)| ByteSize(it.plugin_bytes + it.state_bytes))
         .right("restarts", |(_, it)| grouped(it.totals.restarts))
         .lines()
 }
 
 fn with_activity<Row>(table: Table<'_, Row>, of: fn(&Row) -> &Activity) -> Table<'_, Row> {
-    let backlog = |it: &Activity| match it.lag_records {
-        Some(records) => grouped(records),
-        None => ByteSize(it.lag_bytes.unwrap_or(it.queue_bytes)).to_string(),
-    };
     table
         .right("capacity", |it| percent(of(it).capacity))
         .right("blocked", |it| percent(of(it).blocked))
         .right("in/s", |it| rate(of(it).executed))
         .right("out/s", |it| rate(of(it).emitted))
-        .right("failed/s", |it| rate(of(it).failed))
-        .right("backlog", |it| backlog(of(it)))
+        .right("failed/s", |it| rate(failures(of(it))))
+}
+
+fn backlog(component: &ComponentMetrics, activity: &Activity) -> String {
+    let queue = (component.kind != "spout").then_some(activity.queue_bytes);
+    match (activity.lag_records, activity.lag_bytes.or(queue)) {
+        (Some(records), _) => grouped(records),
+        (None, Some(bytes)) => ByteSize(bytes).to_string(),
+        (None, None) => "-".to_owned(),
+    }
 }
 
 fn rate(per_second: f32) -> String {

@@ -19,7 +19,7 @@ impl Bolt {
         for timer in effects.writes.timers.iter().filter(|write| write.set).map(|write| write.timer) {
             let latest = &mut self.times.timers[timer.domain as usize];
             *latest = (*latest).max(Some(timer.at));
-            self.finishing.iter_mut().for_each(|finishing| finishing.on_timer_set(timer));
+            self.on_timer_set(timer);
         }
         Ok(())
     }

@@ -37,7 +37,8 @@ impl Ticker {
 impl Bolt {
     pub(super) fn next_chore(&mut self) -> Result<Option<Job>, Fault> {
         let now = self.clock_runs().then(|| self.worker.run.now());
-        for (domain, through) in [(TimeDomain::Event, self.inputs.watermark()), (TimeDomain::Processing, now)] {
+        let event_time = self.inputs.watermark().max(self.early_end.and_then(|clock| clock.horizon));
+        for (domain, through) in [(TimeDomain::Event, event_time), (TimeDomain::Processing, now)] {
             if let Some(job) = self.due_timers(domain, through)? {
                 return Ok(Some(job));
             }

@@ -32,35 +32,39 @@ pub struct Finishing {
 }
 
 #[derive(Clone, Copy)]
-struct Clock {
+pub struct Clock {
     domain: TimeDomain,
     /// The last timer to fire. A plugin that always sets one more must still end.
-    horizon: Option<i64>,
+    pub horizon: Option<i64>,
     /// Its timers fire even if they are not due.
     is_flushed: bool,
 }
 
-impl Finishing {
+impl Bolt {
+    pub(super) fn closing_clock(&self, domain: TimeDomain, now: Option<i64>, is_flushed: bool) -> Clock {
+        let latest = self.times.timers[domain as usize].filter(|_| is_flushed);
+        Clock { domain, horizon: now.max(latest), is_flushed }
+    }
+
     /// The timers of built-in steps, such as a window's, are followed to their end.
-    pub fn on_timer_set(&mut self, timer: Timer) {
-        for clock in self.clocks.iter_mut().filter(|clock| clock.domain == timer.domain) {
+    pub(super) fn on_timer_set(&mut self, timer: Timer) {
+        let clocks = self.finishing.iter_mut().flat_map(|finishing| &mut finishing.clocks).chain(&mut self.early_end);
+        for clock in clocks.filter(|clock| clock.domain == timer.domain) {
             if clock.is_flushed && timer.tag > u32::MAX.into() {
                 clock.horizon = clock.horizon.max(Some(timer.at));
             }
         }
     }
-}
 
-impl Bolt {
     pub(super) fn begin_finish(&mut self, FinishOrder { round }: FinishOrder) {
         let features = self.worker.spec().features;
-        let clock = |domain, now: Option<i64>, is_flushed: bool| {
-            let latest = self.times.timers[domain as usize].filter(|_| is_flushed);
-            Clock { domain, horizon: now.max(latest), is_flushed }
-        };
         let clocks = [
-            clock(TimeDomain::Event, self.inputs.watermark(), round.is_some()),
-            clock(TimeDomain::Processing, Some(self.worker.run.now()), round.is_some() && features.flushes_timers),
+            self.closing_clock(TimeDomain::Event, self.inputs.watermark(), round.is_some()),
+            self.closing_clock(
+                TimeDomain::Processing,
+                Some(self.worker.run.now()),
+                round.is_some() && features.flushes_timers,
+            ),
         ];
         let earlier = std::mem::take(&mut self.finished);
         let begun = earlier.keys.into_iter().filter(|(_, finished)| Some(finished.round) == round);

@@ -27,7 +27,7 @@ pub use self::setup::Identity;
 use self::{
     appetite::Appetite,
     chores::Ticker,
-    finish::{Finished, Finishing},
+    finish::{Clock, Finished, Finishing},
     holds::Holds,
     job::{Job, Kind},
     outbox::Outbox,
@@ -70,6 +70,8 @@ pub struct Bolt {
     ticker: Option<Ticker>,
     finished: Finished,
     finishing: Option<Finishing>,
+    /// Fires its event timers once its own input has ended, without waiting for the whole topology's to.
+    early_end: Option<Clock>,
 
     /// Work from the mailbox, which a barrier waits for, and other work, which it does not.
     input_job: Option<Job>,

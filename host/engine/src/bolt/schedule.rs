@@ -58,7 +58,7 @@ impl Bolt {
             (false, false) => {
                 let idle_in = self.worker.stamper.as_ref().and_then(Stamper::next_idle);
                 let until = earliest([due, self.next_chore_at()?, idle_in.map(|left| Instant::now() + left)]);
-                if replay_at.is_some() { Next::Wait(until) } else { Next::Rest(until) }
+                if replay_at.is_some() { Next::Linger(until) } else { Next::Rest(until) }
             }
         }))
     }

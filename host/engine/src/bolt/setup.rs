@@ -65,6 +65,7 @@ impl Bolt {
                 task_round: recovered.finished_tasks.remove(&(index as u64)),
             },
             finishing: None,
+            early_end: None,
             input_job: None,
             chore_job: None,
             chores_in_a_row: 0,

@@ -16,6 +16,7 @@ pub struct Route {
     pub links: Vec<Option<(usize, usize)>>,
     pub has_times: bool,
     pub has_epochs: bool,
+    pub heeds_end: bool,
 }
 
 #[derive(Default)]
@@ -78,7 +79,9 @@ impl Outlet {
         progress.mark.watermark = progress.mark.watermark.max(self.announced.mark.watermark);
         let old = std::mem::replace(&mut self.announced, progress);
         let cares = |route: &&Route| {
-            (route.has_epochs && progress.frontier != old.frontier) || (route.has_times && progress.mark != old.mark)
+            (route.has_epochs && progress.frontier != old.frontier)
+                || (route.has_times && progress.mark != old.mark)
+                || (route.heeds_end && progress.mark.has_ended != old.mark.has_ended)
         };
         for &(task, lane) in self.routes.iter().filter(cares).flat_map(|route| route.links.iter().flatten()) {
             run.post(task, lane, Message::Progress(progress));

@@ -34,6 +34,8 @@ pub struct NodeWiring {
     pub timed_streams: Vec<bool>,
     /// It, or a node after it, works by epochs.
     pub reads_epochs: bool,
+    /// Its rows meet those of other spouts at a window or timer, so its own input may end while that goes on.
+    pub may_end_early: bool,
 }
 
 #[derive(Default)]
@@ -82,6 +84,7 @@ impl Wiring {
         wiring.mark_edges(graph);
         wiring.spread_times(graph);
         wiring.spread_epochs(graph);
+        wiring.mark_early_ends(graph);
         wiring
     }
 
@@ -129,6 +132,18 @@ impl Wiring {
         }
     }
 
+    fn mark_early_ends(&mut self, graph: &Graph<Body>) {
+        let spouts = |node: &NodeWiring| node.ancestors.iter().filter(|&&it| graph.nodes[it].inputs.is_empty()).count();
+        let spouts = Vec::from_iter(self.nodes.iter().map(spouts));
+        for (index, node) in graph.nodes.iter().enumerate() {
+            if node.features.timers && self.nodes[index].reads_times {
+                for sender in self.nodes[index].ancestors.clone() {
+                    self.nodes[sender].may_end_early |= spouts[sender] < spouts[index];
+                }
+            }
+        }
+    }
+
     /// Every task's mailbox and outlet.
     pub fn connect(&self, graph: &Graph<Body>, memory: &Arc<MemoryBudget>) -> (Vec<Mailbox>, Vec<Outlet>) {
         let mut lanes: Vec<Vec<Lane>> = (0..self.task_count()).map(|_| Vec::new()).collect();
@@ -164,6 +179,7 @@ impl Wiring {
                         links,
                         has_times: edge.is_timed,
                         has_epochs: wired.reads_epochs,
+                        heeds_end: wired.may_end_early,
                     });
                 }
             }

@@ -16,7 +16,7 @@ use crate::{
     acking::MAX_VERDICT_IDS,
     run::Condition,
     stored::Kind,
-    time::Stamper,
+    time::{Mark, Stamper},
     worker::{News, Next, Worker, earliest},
 };
 
@@ -43,6 +43,8 @@ pub struct Spout {
     moved: Positions,
     position_bytes: usize,
     readiness: Readiness,
+    /// Its source has no more to give. A drain stops the reading, but ends nothing.
+    has_ended: bool,
     last_polled: Instant,
     /// The faults since its last good call, and when it may try again.
     attempts: u32,
@@ -65,6 +67,7 @@ impl Spout {
             moved: Positions::new(),
             position_bytes: 0,
             readiness: Readiness::Now,
+            has_ended: false,
             last_polled: Instant::now(),
             attempts: 0,
             not_before: None,
@@ -76,12 +79,13 @@ impl Spout {
     }
 
     pub async fn run(mut self) -> Result<Infallible, Outcome> {
-        let mut source = None;
+        let mut source: Option<Box<dyn Source>> = None;
         loop {
             let mut next = self.step(&mut source).await?;
             if let Next::Wait(until) | Next::Block(until) = &mut next
-                && source.as_ref().is_some_and(|source| source.lag().is_some())
+                && let Some(source) = source.as_mut().filter(|source| source.lag().is_some())
             {
+                source.refresh_lag().await;
                 *until = earliest([*until, Some(Instant::now() + LAG_REFRESH)]);
             }
             match &mut source {
@@ -111,7 +115,7 @@ impl Spout {
         let wants_to_read = read_at.is_some_and(|at| at <= Instant::now());
         if !wants_to_read && self.verdicts.is_empty() {
             return Ok(match replay_at {
-                Some(_) => Next::Wait(earliest([read_at, replay_at])),
+                Some(_) => Next::Linger(earliest([read_at, replay_at])),
                 None if is_blocked => Next::Block(read_at),
                 None => Next::Rest(read_at),
             });
@@ -154,7 +158,8 @@ impl Spout {
         }
         self.worker.set(Condition::Reading, self.readiness != Readiness::Never);
         let frontier = run.epochs.lock().frontier(id);
-        self.worker.announce(frontier, self.worker.stamper.as_ref().map(Stamper::mark).unwrap_or_default());
+        let mark = self.worker.stamper.as_ref().map(Stamper::mark).unwrap_or_default();
+        self.worker.announce(frontier, Mark { has_ended: self.has_ended, ..mark });
         if wants_snapshot && !self.worker.has_inherited_roots() && run.epochs.lock().pass_cut(id) {
             self.snapshot(frontier);
         }

@@ -71,6 +71,7 @@ impl Spout {
             Resume::WhenReady => Readiness::WhenReady,
             Resume::Never => Readiness::Never,
         };
+        self.has_ended = self.readiness == Readiness::Never;
         for Chunk { partition, position, outputs, rejects: rejected } in polled.chunks {
             for output in outputs.into_iter().filter(|output| !output.batch.is_empty()) {
                 gathered.add(&partition, output, epoch, self.worker.wiring().reads_epochs);

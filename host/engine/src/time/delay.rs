@@ -34,6 +34,6 @@ impl Delay {
         if !self.waiting.is_empty() {
             ledger.watch(task);
         }
-        Mark { is_idle: self.released.is_idle && self.waiting.is_empty(), ..self.released }
+        if self.waiting.is_empty() { self.released } else { Mark::at(self.released.watermark) }
     }
 }

@@ -26,8 +26,7 @@ impl InputProgress {
             is_timed: wiring.inputs[lane.input].is_timed,
             progress: Progress::default(),
         });
-        let mut inputs =
-            Self { lanes: lanes.collect(), pending: Vec::new(), frontier: 0, mark: Mark { watermark, is_idle: false } };
+        let mut inputs = Self { lanes: lanes.collect(), pending: Vec::new(), frontier: 0, mark: Mark::at(watermark) };
         inputs.meet();
         inputs
     }
@@ -50,7 +49,8 @@ impl InputProgress {
         let lanes = self.lanes.iter().filter(|lane| lane.counts);
         self.frontier = lanes.clone().map(|lane| lane.progress.frontier).min().unwrap_or(u64::MAX);
         let met = Mark::meet(lanes.filter(|lane| lane.is_timed).map(|lane| lane.progress.mark));
-        self.mark = Mark { watermark: met.watermark.max(self.mark.watermark), ..met };
+        let has_ended = self.lanes.iter().all(|lane| lane.counts && lane.progress.mark.has_ended);
+        self.mark = Mark { watermark: met.watermark.max(self.mark.watermark), has_ended, ..met };
     }
 
     pub fn frontier(&self) -> u64 {

@@ -140,7 +140,7 @@ impl Stamper {
             return Mark::default();
         }
         let lateness = micros(self.rule.lateness);
-        let mark = |it: &Partition| Mark { watermark: it.newest.watermark(lateness), is_idle: self.is_idle(it) };
+        let mark = |it: &Partition| Mark { is_idle: self.is_idle(it), ..Mark::at(it.newest.watermark(lateness)) };
         Mark::meet(self.partitions.values().map(mark))
     }
 

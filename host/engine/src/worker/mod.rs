@@ -56,6 +56,8 @@ pub enum Next {
     Wait(Option<Instant>),
     /// It has work, but others hold it back.
     Block(Option<Instant>),
+    /// It has nothing to do until a root that failed elsewhere is due to be sent again.
+    Linger(Option<Instant>),
     /// It has nothing to do.
     Rest(Option<Instant>),
 }
@@ -177,6 +179,10 @@ impl Worker {
             }
             Next::Block(until) => {
                 self.meter().enter(Phase::Blocked);
+                until
+            }
+            Next::Linger(until) => {
+                self.meter().enter(Phase::Idle);
                 until
             }
             Next::Rest(until) => {

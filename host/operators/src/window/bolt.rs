@@ -1,7 +1,8 @@
 //! A plugin's bolt that takes whole windows. It sees none of the window's own states and timers.
 
 use arashi_model::{
-    Call, Effects, Event, Fault, FaultKind, Keyed, Keys, Operator, Task, TimeDomain, Timer, Window, Windows,
+    Call, Effects, Event, Fault, FaultKind, Keyed, Keys, Operator, Task, TaskInput, TimeDomain, Timer, Window, Windows,
+    key,
     step::{Measure, Plugin},
 };
 
@@ -16,12 +17,26 @@ pub struct WindowBolt {
     bolt: Box<dyn Operator>,
     states: usize,
     measure: Measure,
+    /// What is stored with a tuple of each input: a hash of the input's name, and below that its place.
+    pub labels: Vec<i64>,
 }
 
 impl WindowBolt {
     pub async fn open(bolt: &Plugin<Export>, measure: Measure, task: &Task) -> Result<Self, Fault> {
         let plugin = Embedded::new(bolt, &task.inputs[0].fields, task);
-        Ok(Self { bolt: plugin.open_bolt().await?, plugin, states: bolt.description.states.len(), measure })
+        let label = |(place, input): (u32, &TaskInput)| {
+            let name = key::hash(format!("{}/{}", input.component, input.stream).as_bytes());
+            (name << 32) as i64 | i64::from(place)
+        };
+        let labels = (0..).zip(&task.inputs).map(label).collect();
+        Ok(Self { bolt: plugin.open_bolt().await?, plugin, states: bolt.description.states.len(), measure, labels })
+    }
+
+    /// The inputs may have changed since a tuple was stored. One that is gone is taken to have been renamed.
+    fn input_of(&self, label: i64) -> u32 {
+        let place = (label as u32 as usize).min(self.labels.len() - 1);
+        let has_name = |input: &usize| self.labels[*input] >> 32 == label >> 32;
+        [place].into_iter().chain(0..self.labels.len()).find(has_name).unwrap_or(place) as u32
     }
 
     pub async fn reopen(&mut self) -> Result<(), Fault> {
@@ -31,6 +46,7 @@ impl WindowBolt {
 
     pub async fn emit(&mut self, ready: &Ready, keyed: Keyed<'_>, call: Call<'_>) -> Result<Effects, Fault> {
         let Unpacked { batch, inputs, times, spans } = Unpacked::new(ready, self.plugin.reads(), self.measure);
+        let inputs = Vec::from_iter(inputs.into_iter().map(|label| self.input_of(label)));
         let windows: Vec<_> = (ready.windows.iter().zip(spans))
             .map(|(ReadyWindow { bounds, .. }, span)| Window { start: bounds.start, end: bounds.end, rows: span.len() })
             .collect();

@@ -39,7 +39,8 @@ pub struct ReadyWindow {
 /// The tuples of some windows, end to end.
 pub struct Unpacked {
     pub batch: Batch,
-    pub inputs: Vec<u32>,
+    /// The side of a join, or a bolt's label for the input.
+    pub inputs: Vec<i64>,
     /// Empty unless every tuple has an event time.
     pub times: Vec<i64>,
     /// The rows of each window.
@@ -89,15 +90,15 @@ impl Content {
 
     /// The rows to store: the fields that are needed, then the input and the event time.
     pub fn to_keep(&self, tuples: Tuples<'_>) -> Batch {
-        let mut kept = match self {
-            Self::Bolt(bolt) => bolt.plugin.pick(tuples.batch),
-            _ => self.whole(tuples),
+        let (mut kept, input) = match self {
+            Self::Bolt(bolt) => (bolt.plugin.pick(tuples.batch), bolt.labels[tuples.input]),
+            _ => (self.whole(tuples), tuples.input as i64),
         };
         let times = match tuples.times {
             [] => Column::nulls(Type::Int, kept.rows),
             times => Column::from_ints(Type::Int, times.iter().copied()),
         };
-        let inputs = Column::from_ints(Type::Int, std::iter::repeat_n(tuples.input as i64, kept.rows));
+        let inputs = Column::from_ints(Type::Int, std::iter::repeat_n(input, kept.rows));
         kept.columns.extend([inputs, times].map(Arc::new));
         kept
     }
@@ -200,7 +201,7 @@ impl Unpacked {
             }
             batch = batch.take(&order);
         }
-        let inputs = (0..batch.rows).map(|row| batch.columns[inputs].int(row).unwrap_or(0) as u32).collect();
+        let inputs = (0..batch.rows).map(|row| batch.columns[inputs].int(row).unwrap_or(0)).collect();
         let times = (0..batch.rows).map(|row| batch.columns[times].int(row)).collect::<Option<_>>().unwrap_or_default();
         batch.columns.truncate(fields.len());
         Self { batch, inputs, times, spans }

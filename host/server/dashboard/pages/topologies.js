@@ -11,8 +11,9 @@ import { badge, empty, gauge, heading, phaseBadge, prose, table } from "../parts
 /** @param {Overview} topology */
 function troubles({ reason, waiting, bottleneck, activity }) {
   const why = reason ?? waiting[0];
+  const failures = Math.max(activity.failed, activity.given_up);
   const found = [
-    activity.failed > 0 && badge("bad", `✕ failing ${format.rate(activity.failed)}`),
+    failures > 0 && badge("bad", `✕ failing ${format.rate(failures)}`),
     bottleneck && badge("warn", `▲ bottleneck: ${bottleneck}`),
     why && h("span", { class: "problem" }, prose(format.clip(why.split("\n")[0], 100))),
   ];

@@ -116,7 +116,7 @@ export function graph(topology) {
     const fastest = Math.max(1, ...edges.map((it) => it.rate));
     const boxes = components.map((it, index) => {
       const href = topologyLink(topology, "", it.name === chosen ? "" : it.name);
-      const hasHalted = Boolean(status.reason?.startsWith(`${it.name}, task `));
+      const hasHalted = [", task ", ": "].some((after) => status.reason?.startsWith(it.name + after));
       return node(it, places[index], href, { isSlow: it.name === bottleneck, isChosen: it.name === chosen, hasHalted });
     });
     const size = {

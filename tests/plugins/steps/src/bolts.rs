@@ -1,4 +1,4 @@
-//! A function, and a bolt that takes windows.
+//! A function, and bolts that take windows.
 
 use arashi_sdk::prelude::*;
 
@@ -77,6 +77,30 @@ impl WindowBolt for Keys {
 
     fn execute(&mut self, _: Window<Number>, cx: &Context) -> Result {
         self.0.emit(cx.key::<Key>()?);
+        Ok(())
+    }
+}
+
+#[derive(Tuple)]
+struct Sent {
+    senders: String,
+}
+
+/// Emits each number of a window after the name of its sender, sorted.
+pub struct Senders(Stream<Sent>);
+
+impl WindowBolt for Senders {
+    type Input<'a> = Number;
+
+    fn new(setup: &mut Setup) -> Result<Self> {
+        Ok(Self(setup.stream("default")))
+    }
+
+    fn execute(&mut self, window: Window<Number>, _: &Context) -> Result {
+        let named = |(index, number): (usize, &Number)| format!("{}{}", window.input(index).component, number.get());
+        let mut senders: Vec<_> = window.tuples().iter().enumerate().map(named).collect();
+        senders.sort();
+        self.0.emit(Sent { senders: senders.join(" ") });
         Ok(())
     }
 }

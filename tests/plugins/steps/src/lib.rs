@@ -21,9 +21,11 @@ impl Number {
 export! {
     "each-once" => aggregators::EachOnce,
     "product" => aggregators::Product,
+    "same-product" => aggregators::Product,
     "trail" => aggregators::Trail,
     "count-to" => bolts::CountTo,
     "keys" => bolts::Keys,
     "list" => bolts::List,
+    "senders" => bolts::Senders,
     "feeds" => feeds::Feeds,
 }

@@ -200,3 +200,78 @@ bolts:
         assert_eq!(summary.count("p.window", "late"), 0);
     }
 }
+
+/// Counts the minutes of two inputs apart, and joins the counts. `short` ends long before `long` does.
+fn joined_counts(stamp_on_spout: &str, stamp_step: &str) -> String {
+    format!(
+        "
+name: branches
+spouts:
+  long:
+    use: stdin
+    config: &format {{ format: jsonl, time-unit: s, fields: {{ n: int, at: timestamp }} }}
+    event-time: {{ field: at }}
+  short: {{ use: file, config: {{ <<: *format, path: in.jsonl }}, {stamp_on_spout} }}
+pipelines:
+  few:
+    from: short
+    parallelism: 2
+    steps: [{stamp_step} {{ group-by: n }}, {{ window: {{ length: 1m }} }}, {{ aggregate: {{ use: count, as: few }} }}, {{ project: [n, few] }}]
+  p:
+    from: long
+    parallelism: 2
+    steps:
+      - group-by: n
+      - window: {{ length: 1m }}
+      - aggregate: {{ use: count }}
+      - project: [n, count]
+      - {{ window: {{ length: 1m }}, name: both }}
+      - join: {{ with: few, by: n, kind: left }}
+      - project: [count, few]
+bolts:
+  out: {{ use: stdout, inputs: [{{ from: p }}] }}
+"
+    )
+}
+
+#[test]
+fn a_branch_that_ends_gives_its_last_windows_on_time_and_holds_up_no_other() {
+    for yaml in [joined_counts("event-time: { field: at }", ""), joined_counts("", "{ event-time: { field: at } },")] {
+        for guarantee in GUARANTEES {
+            let scratch = Scratch::new();
+            scratch.write("in.jsonl", events([(1, 10), (1, 20), (1, 30)]));
+            let running = scratch.run(&format!("{yaml}guarantee: {guarantee}")).spawn();
+            running.send(events([(1, 10), (1, 20), (1, 600)]));
+            assert_eq!(table(&running.wait_for_rows(1), &["count", "few"]), json!([[2, 3]]), "{guarantee}");
+            assert_eq!(table(&running.finish().succeeds().rows(), &["count", "few"]), json!([[2, 3], [1, null]]));
+        }
+    }
+}
+
+#[test]
+fn stored_tuples_keep_their_input_when_the_inputs_change() {
+    let yaml = |inputs: &str| {
+        format!(
+            "
+name: rewired
+{PLUGINS}
+spouts:
+  a: {{ use: file, config: &format {{ path: a.jsonl, follow: true, format: jsonl, fields: {{ n: int }} }} }}
+  b: {{ use: file, config: {{ <<: *format, path: b.jsonl }} }}
+bolts:
+  senders: {{ use: steps/senders, window: {{ length: 3 }}, inputs: [{inputs}] }}
+  out: {{ use: stdout, inputs: [{{ from: senders }}] }}
+"
+        )
+    };
+    for (inputs, expected) in [("{ from: b }, { from: a }", "a1 a3 b2"), ("{ from: a }", "a1 a2 a3")] {
+        let scratch = Scratch::new();
+        scratch.write("a.jsonl", "{\"n\":1}\n");
+        scratch.write("b.jsonl", "{\"n\":2}\n");
+        let running = scratch.run(&yaml("{ from: a }, { from: b }")).durable().listen().spawn();
+        running.wait_for_count("senders", "executed", 2);
+        running.stop(Signal::TERM).succeeds();
+        scratch.append("a.jsonl", "{\"n\":3}\n");
+        assert_eq!(scratch.run(&yaml(inputs)).durable().spawn().wait_for_rows(1).texts("senders"), [expected]);
+    }
+}

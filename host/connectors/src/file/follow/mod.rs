@@ -16,7 +16,7 @@ use arashi_model::{Chunk, Fault, Lag, Polled, Positions, Resume, Source, Task};
 use async_trait::async_trait;
 
 use self::{followed::Followed, scan::Scanner};
-use super::{Location, blocking, bookmark::Bookmark, parts, reader::block_bytes};
+use super::{Location, blocking, bookmark::Bookmark, parts, reader::block_bytes, stamp::Stamp};
 use crate::format::InputFormat;
 
 const MAX_OPEN_FILES: usize = 64;
@@ -36,6 +36,8 @@ pub struct Follow {
     scan_time: Duration,
     read_at: Instant,
     lag_bytes: u64,
+    /// What was written since the last scan, and when that was measured.
+    growth: (u64, Instant),
 }
 
 impl Follow {
@@ -56,8 +58,17 @@ impl Follow {
         }
         let (scanner, now) = (Arc::new(scanner), Instant::now());
         let (moves, scan_time) = (Vec::new(), Duration::ZERO);
-        let mut follow =
-            Self { scanner, files, moves, forgotten, scanned_at: now, scan_time, read_at: now, lag_bytes: 0 };
+        let mut follow = Self {
+            scanner,
+            files,
+            moves,
+            forgotten,
+            scanned_at: now,
+            scan_time,
+            read_at: now,
+            lag_bytes: 0,
+            growth: (0, now),
+        };
         follow.scanner.scan(&mut follow.files, true).map(|news| follow.note(news))?;
         Ok(follow)
     }
@@ -66,6 +77,7 @@ impl Follow {
         self.moves.extend(news.moves);
         self.forgotten.extend(news.forgotten);
         self.lag_bytes = self.files.iter().map(Followed::unread_bytes).sum();
+        self.growth = (0, Instant::now());
     }
 
     async fn scan(&mut self) -> Result<(), Fault> {
@@ -143,7 +155,22 @@ impl Source for Follow {
         std::mem::take(&mut self.forgotten)
     }
 
+    /// A scan could move positions, which only a poll may do.
+    async fn refresh_lag(&mut self) {
+        if self.growth.1.elapsed() < PAUSES.1.max(self.scan_time * SCAN_SHARE) {
+            return;
+        }
+        let known =
+            Vec::from_iter(self.files.iter().filter_map(|it| Some((self.scanner.location(&it.name), it.stamp?))));
+        let grown = |(location, before): (Location, Stamp)| {
+            let now = Stamp::of(&location.real_path().ok()?.metadata().ok()?);
+            Some(now.length.saturating_sub(if now.identity == before.identity { before.length } else { 0 }))
+        };
+        let bytes = blocking(move || Ok(known.into_iter().filter_map(grown).sum())).await;
+        self.growth = (bytes.unwrap_or(self.growth.0), Instant::now());
+    }
+
     fn lag(&self) -> Option<Lag> {
-        Some(Lag::Bytes(self.lag_bytes))
+        Some(Lag::Bytes(self.lag_bytes + self.growth.0))
     }
 }
