@@ -50,8 +50,10 @@ pub enum Step<E> {
 #[derive(Clone, Debug)]
 pub struct Plugin<E> {
     pub export: E,
+    /// The export's, without its plugin's.
+    pub name: String,
     /// As the plugin gave it.
-    pub description: Description,
+    pub description: Box<Description>,
     /// The column behind each field that it reads. With none, that field is all nulls.
     pub picks: Vec<Option<usize>>,
 }
@@ -105,7 +107,8 @@ impl<E> Plugin<E> {
     }
 
     fn try_map<F, X>(self, load: &mut impl FnMut(E, &Description) -> Result<F, X>) -> Result<Plugin<F>, X> {
-        Ok(Plugin { export: load(self.export, &self.description)?, description: self.description, picks: self.picks })
+        let Self { export, name, description, picks } = self;
+        Ok(Plugin { export: load(export, &description)?, name, description, picks })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use arashi_model::{ConfigProblem, Description, Field, Kind, Limits};
+use arashi_model::{ConfigProblem, Description, Field, Kind, Limits, step::Plugin};
 
 pub trait Catalog {
     /// The exports of a plugin or, with none, the built-in spouts and sinks.
@@ -73,4 +73,11 @@ pub struct Described {
     pub export: Export,
     /// Just as the catalog gave it.
     pub description: Description,
+}
+
+impl Described {
+    pub(crate) fn with_picks(&self, picks: Vec<Option<usize>>) -> Plugin<Self> {
+        let description = Box::new(self.description.clone());
+        Plugin { export: self.clone(), name: self.export.name.clone(), description, picks }
+    }
 }

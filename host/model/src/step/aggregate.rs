@@ -121,6 +121,7 @@ impl<E> Function<E> {
         let operand = match self {
             Self::Average(by) => input[*by].ty.name(),
             Self::MinBy(ranking) | Self::MaxBy(ranking) | Self::Top(_, ranking) => input[ranking.by].ty.name(),
+            Self::Plugin(plugin) => &plugin.name,
             _ => "",
         };
         format!("{} {operand} {};", self.name(), type_names(&self.results(input)))

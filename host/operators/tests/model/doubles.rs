@@ -49,7 +49,12 @@ impl Lister {
     fn plugin(&self, mut description: Description, mut emits: Vec<Field>) -> Plugin<Self> {
         emits.push(Field::new("ids", Type::Json));
         description.streams.push(Stream::new(DEFAULT_STREAM, emits));
-        Plugin { export: self.clone(), description, picks: vec![Some(data::ID)] }
+        Plugin {
+            export: self.clone(),
+            name: "lister".into(),
+            description: description.into(),
+            picks: vec![Some(data::ID)],
+        }
     }
 
     fn taste(&mut self, ids: &Column) -> Result<(), Fault> {

@@ -67,7 +67,7 @@ impl Planner<'_> {
             (Some(reads), Some(names)) => self.by_position(described, reads, offered, names)?,
             (Some(reads), None) => self.by_name(described, reads, offered, span)?,
         };
-        Ok(Plugin { export: described.clone(), description: described.description.clone(), picks })
+        Ok(described.with_picks(picks))
     }
 
     fn by_position(

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use arashi_model::{Guarantee, Node};
+use arashi_model::{Guarantee, Node, step::Step};
 
 use super::Planner;
 use crate::{Recipe, report::At};
@@ -21,7 +21,7 @@ impl Planner<'_> {
         let holders =
             nodes.iter().filter(|node| node.features.holds).map(|node| format!("`{}` holds tuples", node.name));
         let obstacles: Vec<_> = cycle.map(|cycle| format!("{cycle} is a cycle")).into_iter().chain(holders).collect();
-        match (asked, obstacles.first()) {
+        let (guarantee, why) = match (asked, obstacles.first()) {
             (None, None) => (Guarantee::ExactlyOnce, "it is the default, and nothing in the graph prevents it".into()),
             (None, Some(obstacle)) => (Guarantee::AtLeastOnce, format!("{obstacle}, which rules out exactly-once")),
             (Some(asked), _) => {
@@ -30,6 +30,22 @@ impl Planner<'_> {
                     self.problems.add(asked.span, message, "write `guarantee: at-least-once`, which allows that");
                 }
                 (asked.value, "the topology asks for it".into())
+            }
+        };
+        if guarantee == Guarantee::AtLeastOnce {
+            self.refuse_batch_joins(&why);
+        }
+        (guarantee, why)
+    }
+
+    fn refuse_batch_joins(&mut self, why: &str) {
+        for (node, span) in self.scope.nodes.iter().zip(&self.scope.spans) {
+            if matches!(node.body, Recipe::Step(Step::Join(_))) {
+                let message = format!(
+                    "a join within a batch cannot keep at-least-once, as a tuple that is sent again would miss its \
+                     match. That is the guarantee because {why}"
+                );
+                self.problems.add(*span, message, "put a `window` before the join, or run under exactly-once");
             }
         }
     }

@@ -58,7 +58,11 @@ impl Planner<'_> {
 
 /// For each node, whether some of its tuples have no time to inherit.
 fn lacking_times(nodes: &[Node<Recipe>]) -> Vec<bool> {
-    let mut lacking: Vec<bool> = nodes.iter().map(|node| node.inputs.is_empty()).collect();
+    let has_no_times = |node: &Node<Recipe>| match &node.body {
+        Recipe::Step(Step::Window { window, .. }) => window.measure != Measure::EventTime,
+        _ => node.inputs.is_empty(),
+    };
+    let mut lacking: Vec<bool> = nodes.iter().map(has_no_times).collect();
     let mut is_settled = false;
     while !is_settled {
         is_settled = true;

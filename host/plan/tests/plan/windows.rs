@@ -107,3 +107,20 @@ fn what_is_read_downstream_does_not_change_how_windows_are_stored() {
         assert_eq!(stored(""), stored(&format!("{SINK}{LATE}")));
     }
 }
+
+#[test]
+fn only_a_window_by_event_time_gives_its_rows_one() {
+    let steps = ["window: { length: 2 }", "aggregate: { use: count }", "project: count"];
+    let second = ["{ window: { length: 1m }, name: minutes }", "aggregate: { use: sum, fields: count }"];
+    let body = TIMED.to_owned() + &pipeline("timed", &[&steps[..], &second].concat()) + SINK;
+    refused(&body, "window: { length: 1m", "have none");
+    plan(&body.replace("length: 1m", "length: 1m, time: processing"));
+}
+
+#[test]
+fn a_join_needs_a_window_under_at_least_once() {
+    let other = "  other: { from: orders, steps: [{ project: user }] }\nguarantee: at-least-once\n";
+    let join = "join: { with: other, by: user }";
+    refused(&(pipeline("orders", &[join]) + other), "join", "would miss its match");
+    plan(&(pipeline("orders", &["window: { length: 1m }", join]) + other));
+}

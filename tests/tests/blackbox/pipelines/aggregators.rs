@@ -142,3 +142,15 @@ queries:
     let (both, best) = (json!({ "count": 3, "trail": ">1>8>4" }), json!([{ "k": "b", "n": 8 }, { "k": "a", "n": 4 }]));
     assert_eq!(run.set("tasks", 3).output().succeeds().rows()[0], json!([["a", 2.5, both, best]]));
 }
+
+#[test]
+fn one_plugins_aggregator_is_never_given_the_accumulators_of_another() {
+    let scratch = Scratch::new();
+    let with = |export: &str| {
+        let step = format!("persistent-aggregate: {{ use: steps/{export}, as: result, state: s }}");
+        scratch.run(&pipeline("n: int", json!([[3], [2]]), 2, 1, &[&step])).durable().output()
+    };
+    assert_eq!(with("product").succeeds().rows().ints("result"), [6]);
+    with("same-product").exits(1).says(&["`s`"]);
+    with("product").succeeds();
+}

@@ -35,9 +35,7 @@ impl Planner<'_> {
         let is_keyed = is_stateful(described) || at.window.is_some();
         let bolt = match bolt {
             // What it emits is known all the same, so the steps after it can be checked.
-            Err(Reported) if !is_keyed => {
-                Plugin { export: described.clone(), description: description.clone(), picks: Vec::new() }
-            }
+            Err(Reported) if !is_keyed => described.with_picks(Vec::new()),
             bolt => bolt?,
         };
         if self.scope.is_query && (is_keyed || description.features.holds) {
