@@ -30,6 +30,14 @@ impl Server {
         Self::start_in(dir, Self::DATA_DIR, serve)
     }
 
+    /// For a client that outlives a restart.
+    #[track_caller]
+    pub fn start_on_fixed_port() -> Self {
+        let (dir, address) = (Arc::new(Scratch::new()), format!("127.0.0.1:{}", crate::services::free_port()));
+        let serve = dir.arashi(["serve", "--data-dir", Self::DATA_DIR, "--listen", &address]);
+        Self::start_in(dir, Self::DATA_DIR, serve)
+    }
+
     /// `serve` has `name` as its data folder.
     #[track_caller]
     pub(crate) fn start_in(dir: Arc<Scratch>, name: &str, serve: Invocation) -> Self {

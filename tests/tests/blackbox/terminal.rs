@@ -154,7 +154,7 @@ plugins: { probes: "${fixtures}/probes" }
 spouts: { lines: { use: fixed-batch, config: { fields: { line: text }, rows: [["\e[2J"]] } } }
 bolts: { call: { use: probes/stumble, config: { aliases: { "\e[2J": unavailable } }, inputs: [{ from: lines }] } }
 "#;
-    let (server, terminal) = (Server::start(), Terminal::new(60));
+    let (server, terminal) = (Server::start_on_fixed_port(), Terminal::new(60));
     server.deploy(yaml).output().succeeds();
     server.wait_for_status("stuck", "its wait", |status| status.waiting().contains("stumbled"));
     let top = terminal.spawn(server.arashi(["top", "stuck"]), "xterm");

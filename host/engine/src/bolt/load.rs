@@ -28,7 +28,8 @@ impl Bolt {
         let jobs = self.input_job.iter().chain(&self.chore_job).map(|job| job.items.bytes()).sum::<usize>();
         let kept = self.stash.bytes + self.holds.bytes() + self.outbox.bytes();
         let state_bytes = state.map_or(0, |state| state.memory_bytes());
-        self.worker.charge(state_bytes + jobs + kept);
+        // A commit cannot be refused the room to copy and sort its changes, so that is set aside as they are made.
+        self.worker.charge(state_bytes + uncommitted + jobs + kept);
         let watermark = self.inputs.watermark().or(self.worker.outlet.announced().mark.watermark);
         self.worker.meter().set_levels(state_bytes, watermark, None);
 

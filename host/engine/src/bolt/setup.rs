@@ -29,7 +29,10 @@ impl Bolt {
         let (run, node, index) = (&worker.run, worker.spec(), worker.task.index);
         let (groups, is_sink) = (key_groups(node, index), matches!(node.body, Body::Sink(_)));
         let keyed_nodes = run.graph.nodes.iter().filter(|node| node.keyed.is_some()).count().max(1);
-        let cache_bytes = run.graph.settings.state_cache_bytes / keyed_nodes * groups.len() / key::KEY_GROUPS;
+        let share = |bytes: usize| bytes / keyed_nodes * groups.len() / key::KEY_GROUPS;
+        let cache_bytes = share(run.graph.settings.state_cache_bytes);
+        // A commit waits for the tuples in flight, so most of the quota must be left for what they change.
+        let quota_bytes = worker.task.memory.limit().map_or(usize::MAX, |limit| share(limit / 8));
         let open_state = || run.environment.store.task_state(&node.name, groups.clone(), cache_bytes);
         let is_own_group = |group: &u64, _: &mut _| groups.contains(&(*group as u16));
         let outputs =
@@ -50,7 +53,7 @@ impl Bolt {
             stages_input: is_sink && !node.features.discards && run.guarantee() == Guarantee::ExactlyOnce,
             sink_position: recovered.sink_positions.remove(&(index as u64)),
             state: (!groups.is_empty()).then(open_state).transpose()?,
-            max_uncommitted_bytes: cache_bytes / 2,
+            max_uncommitted_bytes: quota_bytes.min(cache_bytes / 2),
             times: recovered.record.times,
             inputs: InputProgress::new(worker.mailbox(), worker.wiring(), recovered.record.times.watermark),
             newest_epoch: 0,

@@ -172,8 +172,9 @@ impl Timers {
             if self.horizons.get(&position.group).is_none_or(|horizon| position < *horizon) {
                 self.near.insert(position);
             }
+            // As it goes, or a flood of timers would be in memory twice.
+            self.keep_within(self.budget_bytes);
         }
-        self.keep_within(self.budget_bytes);
     }
 
     fn stored_key(&self, position: &Position) -> Blob {
