@@ -7,6 +7,10 @@ use arashi_tests::{
     services::{Kafka, Nats},
 };
 use async_nats::jetstream::stream::Config;
+use rdkafka::{
+    mocking::{MockCluster, MockCoordinator},
+    types::{RDKafkaApiKey, RDKafkaRespErr},
+};
 
 use crate::{assert_each_once, pipe, with};
 
@@ -67,6 +71,34 @@ fn kafka_is_waited_for() {
     kafka.create_topic("out", 2, &[]);
     let sink = json!({ "brokers": kafka.address(), "topic": "out", "format": "lines", "compression": "lz4" });
     ride_out(("kafka", sink), &kafka.address(), || kafka.crash(), || kafka.start_again(), || kafka.values("out"));
+}
+
+/// A real broker is lost at this step of a transaction only by chance.
+#[test]
+#[ignore = "takes 20 s"]
+fn a_group_coordinator_that_is_lost_during_a_transaction_is_waited_for() {
+    let (kafka, server) = (MockCluster::new(2).unwrap(), Server::start());
+    kafka.create_topic("out", 1, 1).unwrap();
+    kafka.partition_leader("out", 0, Some(1)).unwrap();
+    let denial = RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
+    kafka.request_errors(RDKafkaApiKey::OffsetFetch, &[denial; 1000]);
+    let brokers = kafka.bootstrap_servers();
+    let tenant = server.tenant("acme", &Vec::from_iter(brokers.split(',').flat_map(|it| ["--allow-host", it])));
+    tenant.write("in", "first\n");
+    let sink = json!({ "brokers": brokers, "topic": "out", "format": "lines" });
+    tenant.deploy(&following("stuck", "in", ("kafka", sink))).output().succeeds();
+    let denied = tenant.wait_for_status("stuck", "the group's name", |status| status.waiting().contains("the group"));
+    let id = denied.waiting().split('`').nth(1).unwrap().to_owned();
+    kafka.coordinator(MockCoordinator::Transaction(id.clone()), 1).unwrap();
+    kafka.coordinator(MockCoordinator::Group(id), 2).unwrap();
+    kafka.clear_request_errors(RDKafkaApiKey::OffsetFetch);
+    tenant.wait_for_status("stuck", "the first row", |status| status.count("out", "executed") == 1);
+
+    kafka.broker_down(2).unwrap();
+    tenant.append("in", "second\n");
+    tenant.wait_for_status("stuck", "the sink to be named", |status| status.waiting().starts_with("out: Kafka at"));
+    kafka.broker_up(2).unwrap();
+    tenant.wait_for_status("stuck", "the second row", |status| status.count("out", "executed") == 2);
 }
 
 #[test]

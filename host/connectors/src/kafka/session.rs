@@ -1,6 +1,7 @@
 //! A producer, and for a series of committed rows its transactions. All of it blocks.
 
 use std::{
+    sync::{Arc, mpsc},
     thread,
     time::{Duration, Instant},
 };
@@ -19,6 +20,7 @@ use super::{
     client::{self, PATIENCE, Producer, Reports},
     cluster::Cluster,
     mark::Mark,
+    spawn,
     survey::{self, cause},
 };
 use crate::broker::Message;
@@ -30,11 +32,14 @@ const POLL_PAUSE: Duration = Duration::from_micros(500);
 const REFUSALS: [Code; 4] =
     [Code::MessageSizeTooLarge, Code::MessageBatchTooLarge, Code::InvalidRecord, Code::InvalidTimestamp];
 
+/// A broker holds an offset back while a transaction that changes it is open.
+const HANGING_HINT: &str = "; if this lasts, look for an open transaction with `kafka-transactions.sh find-hanging`";
+
 pub struct Session {
     producer: Detached<Producer>,
     topic: String,
     /// Where the mark is kept, if it has transactions.
-    group: Option<ConsumerGroupMetadata>,
+    group: Option<Arc<ConsumerGroupMetadata>>,
 }
 
 pub enum Sent {
@@ -64,9 +69,12 @@ impl Session {
         let stored = consumer.committed_offsets(asked, PATIENCE);
         let stored =
             stored.and_then(|list| list.elements().iter().try_for_each(|it| it.error()).map(|()| list.clone()));
-        let unread = |error| consumer.context().explain(&format!("read the offset of the group `{id}`"), cause(&error));
+        let unread = |error: KafkaError| {
+            let hint = if error.rdkafka_error_code() == Some(Code::OperationTimedOut) { HANGING_HINT } else { "" };
+            consumer.context().explain(&format!("read the offset of the group `{id}`"), cause(&error) + hint)
+        };
         let mark = Mark::from_list(&stored.map_err(unread)?)?;
-        session.group = Some(consumer.group_metadata().ok_or_else(|| Fault::fatal("the client has no group"))?);
+        session.group = Some(consumer.group_metadata().ok_or_else(|| Fault::fatal("the client has no group"))?.into());
         Ok((session, mark))
     }
 
@@ -84,12 +92,22 @@ impl Session {
         let sent = self.produce(messages, bytes)?;
         let ended = match sent {
             Sent::Refused(_) => self.producer.abort_transaction(PATIENCE),
-            Sent::All => mark.to_list(&self.topic).and_then(|mark| {
-                self.producer.send_offsets_to_transaction(&mark, group, PATIENCE)?;
+            Sent::All => {
+                self.add_mark(mark, group.clone())?;
                 self.producer.commit_transaction(PATIENCE)
-            }),
+            }
         };
         ended.map(|()| sent).map_err(fail)
+    }
+
+    /// The library overstays its time limit for as long as the group's coordinator is down, so another thread waits.
+    fn add_mark(&self, mark: &Mark, group: Arc<ConsumerGroupMetadata>) -> Result<(), Fault> {
+        let (producer, list, (done, added)) = (self.producer.share(), mark.to_list(&self.topic), mpsc::channel());
+        spawn(move || {
+            drop(done.send(list.and_then(|it| producer.send_offsets_to_transaction(&it, &group, PATIENCE))))
+        })?;
+        let added = added.recv_timeout(PATIENCE).unwrap_or(Err(KafkaError::ConsumerCommit(Code::OperationTimedOut)));
+        added.map_err(|error| self.explain("add its offset to a transaction", &error))
     }
 
     fn produce(&self, messages: &[Message], bytes: &[u8]) -> Result<Sent, Fault> {
