@@ -179,7 +179,7 @@ fn queries_are_answered_while_their_nodes_are_drained_and_stopped() {
             assert_eq!(answer.body.trim(), "[[1]]", "{answer:?}");
         }
     });
-    assert_eq!(node_status(asked, second.name()), "down");
+    asked.wait_until("the node to be known as down", || node_status(asked, second.name()) == "down");
     assert!(asked.get("/metrics").body.contains(&format!("arashi_node_up{{node=\"{}\"}} 0", second.name())));
     asked.arashi(["node", "drain", first.name()]).output().exits(1).says(&["no other node"]);
     asked.ok(["node", "remove", second.name()]);
